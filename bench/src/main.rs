@@ -1,0 +1,3 @@
+//! Measures the wall beside its baselines.
+
+fn main() {}

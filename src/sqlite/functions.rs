@@ -1,0 +1,97 @@
+//! The functions that give SQLite what it lacks: typed times, exact sums, and lists as parameters.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rusqlite::Connection;
+use rusqlite::functions::{Aggregate, Context, FunctionFlags};
+use rusqlite::types::{Assign, ToSql};
+
+use super::codec::{Encoded, convert, decode};
+use crate::Granularity;
+use crate::matcher::Value;
+use crate::matcher::operation::{Accumulator, Measure, Rows};
+use crate::matcher::schema::{ColumnId, Type};
+
+type List = (Rows, ColumnId);
+
+/// The lists that the running statement reads through `tenantwall_cell(list, position)`.
+#[derive(Clone, Default)]
+pub(super) struct Lists(Arc<Mutex<Vec<List>>>);
+
+/// Takes the lists back when the statement is done.
+pub(super) struct Loan<'a>(&'a Lists);
+
+impl Lists {
+    pub fn lend(&self, lists: Vec<List>) -> Loan<'_> {
+        *self.lock() = lists;
+        Loan(self)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<List>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.0.lock().clear();
+    }
+}
+
+pub(super) fn register(connection: &Connection) -> rusqlite::Result<Lists> {
+    let direct = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
+    let pure = direct | FunctionFlags::SQLITE_DETERMINISTIC;
+    // Each gives a value in the one spelling that sorts as it should, or NULL if it is not of the type.
+    for ty in [Type::Date, Type::Time, Type::Timestamp, Type::Uuid] {
+        let respell = move |call: &mut Context| Ok(Encoded(convert(ty, call.get_raw(0)).unwrap_or_default()));
+        connection.create_scalar_function(format!("tenantwall_{}", ty.name()).as_str(), 1, pure, respell)?;
+    }
+    connection.create_scalar_function("tenantwall_microseconds", 1, pure, |call| {
+        Ok(decode(Type::Timestamp, call.get_raw(0)).microseconds())
+    })?;
+    connection.create_scalar_function("tenantwall_period", 2, pure, |call| {
+        let period = Granularity::ALL.get(usize::from(call.get::<u8>(1)?));
+        Ok(Encoded(period.map_or_default(|period| period.first_day(&decode(Type::Date, call.get_raw(0))))))
+    })?;
+    connection.create_aggregate_function("tenantwall_sum", 1, pure, ExactSum)?;
+
+    let lists = Lists::default();
+    let lent = lists.clone();
+    connection.create_scalar_function("tenantwall_cell", 2, direct, move |call| {
+        let (list, position) = (call.get::<u32>(0)? as usize, call.get::<u32>(1)? as usize);
+        Ok(Encoded(
+            lent.lock().get(list).and_then(|(rows, column)| rows.cell(position, *column)).cloned().unwrap_or_default(),
+        ))
+    })?;
+    Ok(lists)
+}
+
+struct ExactSum;
+
+/// A sum, as text if no integer holds it.
+struct Total(Value);
+
+impl ToSql for Total {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        match &self.0 {
+            Value::Decimal(decimal) => to.assign_transient_text(decimal.to_string()),
+            other => Encoded(other).to_sql(to),
+        }
+    }
+}
+
+impl Aggregate<Accumulator, Total> for ExactSum {
+    fn init(&self, _: &mut Context) -> rusqlite::Result<Accumulator> {
+        Ok(Accumulator::new(Measure::Sum(0)))
+    }
+
+    fn step(&self, call: &mut Context, sum: &mut Accumulator) -> rusqlite::Result<()> {
+        let stored = call.get_raw(0);
+        let value = stored.as_i64().map_or_else(|_| decode(Type::Decimal, stored), Value::Integer);
+        sum.add(value).map_err(|error| rusqlite::Error::UserFunctionError(error.detail().cause().into()))
+    }
+
+    fn finalize(&self, _: &mut Context, sum: Option<Accumulator>) -> rusqlite::Result<Total> {
+        Ok(Total(sum.map_or_default(Accumulator::finish)))
+    }
+}

@@ -1,0 +1,178 @@
+//! SQLite, through rusqlite.
+
+mod catalog;
+mod codec;
+mod error;
+mod functions;
+
+use std::path::Path;
+
+use codec::{Encoded, decode};
+pub(crate) use error::failure;
+use functions::Lists;
+use rusqlite::{CachedStatement, Connection, Rows};
+use self_cell::{MutBorrow, self_cell};
+
+use crate::database::{Database, Engine, Types};
+use crate::emit::{Param, Statement};
+use crate::matcher::ddl::Dialect;
+use crate::matcher::schema::Column;
+use crate::matcher::{Cursor, Value};
+use crate::{Code, IntoDriver, Result, Schema};
+
+/// The driver for SQLite.
+///
+/// It turns foreign keys on, and adds functions whose names start with `tenantwall_` to the connection.
+///
+/// ```
+/// use tenantwall::{Scope, Walled};
+///
+/// let connection = rusqlite::Connection::open_in_memory()?;
+/// connection.execute_batch("CREATE TABLE tasks (id INTEGER PRIMARY KEY, org TEXT)")?;
+///
+/// let mut db = Walled::new(connection, &"tenant_column = 'org'\n[tables]\ntasks = 'isolated'".parse()?)?;
+/// assert_eq!(db.scope(Scope::tenant("acme")?).count("tasks")?, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub type Sqlite = Database<SqliteEngine>;
+
+pub struct SqliteEngine {
+    pub(crate) connection: Connection,
+    lists: Lists,
+}
+
+impl Sqlite {
+    /// Opens a database file, and creates it if it is missing. `:memory:` is a new database in memory.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(Connection::open(path).map_err(failure)?)
+    }
+
+    /// Takes over a connection, which must not be inside a transaction.
+    pub fn new(connection: Connection) -> Result<Self> {
+        if !connection.is_autocommit() {
+            return Err(Code::DatabaseError
+                .error("the connection is inside a transaction, where foreign keys cannot be turned on"));
+        }
+        connection.execute_batch("PRAGMA foreign_keys = ON").map_err(failure)?;
+        connection.set_prepared_statement_cache_capacity(256);
+        let lists = functions::register(&connection).map_err(failure)?;
+        Ok(Self::on(SqliteEngine { connection, lists }))
+    }
+}
+
+impl IntoDriver<Sqlite> for Connection {
+    type Driver = Sqlite;
+
+    fn into_driver(self) -> Result<Sqlite> {
+        Sqlite::new(self)
+    }
+}
+
+impl SqliteEngine {
+    #[inline]
+    fn bound(&self, statement: &mut Statement) -> Result<Prepared<'_>> {
+        let mut prepared = self.connection.prepare_cached(&statement.text).map_err(failure)?;
+        let mut lists = Vec::new();
+        for (position, (param, _)) in statement.params.drain(..).enumerate() {
+            let value = match param {
+                Param::One(value) => value,
+                Param::Many(rows, column) => {
+                    lists.push((rows, column));
+                    Value::Integer(lists.len() as i64 - 1)
+                }
+            };
+            prepared.raw_bind_parameter(position + 1, Encoded(&value)).map_err(failure)?;
+        }
+        let lists = (!lists.is_empty()).then(|| self.lists.lend(lists));
+        Ok(Prepared { statement: Some(prepared), keep: statement.text.len() < 16 << 10, _lists: lists })
+    }
+}
+
+/// A statement that is ready to run.
+struct Prepared<'a> {
+    statement: Option<CachedStatement<'a>>,
+    /// Whether it is small enough to go back into the cache.
+    keep: bool,
+    _lists: Option<functions::Loan<'a>>,
+}
+
+impl Drop for Prepared<'_> {
+    fn drop(&mut self) {
+        self.statement.take().filter(|_| !self.keep).map(CachedStatement::discard);
+    }
+}
+
+type MaybeRows<'a> = Option<Rows<'a>>;
+
+self_cell!(
+    struct Running<'a> {
+        owner: MutBorrow<Prepared<'a>>,
+        #[not_covariant]
+        dependent: MaybeRows,
+    }
+);
+
+struct Results<'a> {
+    running: Running<'a>,
+    types: Types,
+}
+
+impl Cursor for Results<'_> {
+    #[inline]
+    fn next(&mut self, cells: &mut Vec<Value>) -> Result<bool> {
+        self.running.with_dependent_mut(|_, rows| {
+            let Some(row) = rows.as_mut().map(Rows::next).transpose().map_err(failure)?.flatten() else {
+                return Ok(false);
+            };
+            for (position, ty) in self.types.iter().enumerate() {
+                cells.push(decode(*ty, row.get_ref(position).map_err(failure)?));
+            }
+            Ok(true)
+        })
+    }
+}
+
+impl Engine for SqliteEngine {
+    const DIALECT: Dialect = Dialect::Sqlite;
+
+    #[inline]
+    fn query(&mut self, statement: &mut Statement, types: Types) -> Result<Box<dyn Cursor + '_>> {
+        let prepared = MutBorrow::new(self.bound(statement)?);
+        let running = Running::new(prepared, |prepared| {
+            prepared.borrow_mut().statement.as_mut().map(|statement| statement.raw_query())
+        });
+        Ok(Box::new(Results { running, types }))
+    }
+
+    fn execute(&mut self, statement: &mut Statement) -> Result<u64> {
+        let written = self.bound(statement)?.statement.as_mut().map_or(Ok(0), |statement| statement.raw_execute());
+        Ok(written.map_err(failure)? as u64)
+    }
+
+    fn batch(&mut self, script: &str) -> Result<()> {
+        match script {
+            "BEGIN IMMEDIATE" | "COMMIT" => {
+                self.connection.prepare_cached(script).and_then(|mut cached| cached.raw_execute()).map(drop)
+            }
+            _ => self.connection.execute_batch(script),
+        }
+        .map_err(failure)
+    }
+
+    fn is_in_transaction(&mut self) -> Result<bool> {
+        Ok(!self.connection.is_autocommit())
+    }
+
+    fn schema_version(&mut self) -> Result<String> {
+        catalog::version(&self.connection).map_err(failure)
+    }
+
+    fn read_schema(&mut self) -> Result<Schema> {
+        catalog::read(&self.connection).map_err(failure)
+    }
+
+    #[inline]
+    fn accept(column: &Column, value: &Value) -> Result<()> {
+        codec::is_kept(column, value).ok_or_else(|| column.cannot_store(&value.to_json()))
+    }
+}
