@@ -75,16 +75,14 @@ impl Writer<'_> {
 
         self.sql("WITH RECURSIVE tenantwall_walk(node");
         (0..slots.types.len()).for_each(|slot| _ = self.sql(", k").number(slot));
-        self.sql(") AS (").either("", "(").sql("SELECT 0").keys(&slots, Some(0), start);
+        // PostgreSQL takes no lock in an arm of a union, but does in a subquery there.
+        self.sql(") AS (").either("", "SELECT * FROM (").sql("SELECT 0").keys(&slots, Some(0), start);
         if let Some(subject) = locked {
-            self.stored(start.table, subject).sql(lock(start.table)).sql(if lock(start.table).is_empty() {
-                ""
-            } else {
-                " OF o"
-            });
+            let lock = lock(start.table);
+            self.stored(start.table, subject).sql(lock).sql(if lock.is_empty() { "" } else { " OF o" });
         }
         // PostgreSQL lets the query name itself once, and SQLite not at all in a subquery.
-        self.either(" UNION ", ") UNION SELECT step.* FROM tenantwall_walk AS w, LATERAL (");
+        self.either(" UNION ", ") AS start UNION SELECT step.* FROM tenantwall_walk AS w, LATERAL (");
         let hops = walk.hops.iter().filter(|hop| locked.is_none() || hop.to.is_some());
         let is_empty = hops.clone().next().is_none();
         self.list(if self.is_postgres() { " UNION ALL " } else { " UNION " }, hops, |writer, hop| {
