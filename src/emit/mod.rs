@@ -173,7 +173,12 @@ impl<'a> Writer<'a> {
 
     #[inline]
     fn scalar(&mut self, value: Value, wire: Wire) -> &mut Self {
-        if self.inline { self.literal(&value) } else { self.param(Param::One(value), wire) }
+        match () {
+            () if self.inline => self.literal(&value),
+            () if self.is_postgres() || self.has_spare_params() => self.param(Param::One(value), wire),
+            // SQLite compares each constant with all before it, which takes seconds for thousands. A subquery is none.
+            () => self.sql("(SELECT ").param(Param::One(value), wire).sql(")"),
+        }
     }
 
     /// A value of a column's type.

@@ -66,7 +66,8 @@ impl Writer<'_> {
         self.sql(")")
     }
 
-    fn has_spare_params(&self) -> bool {
+    #[inline]
+    pub(super) fn has_spare_params(&self) -> bool {
         self.out.params.len() < SPARE_PARAMS
     }
 
