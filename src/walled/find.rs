@@ -110,6 +110,8 @@ impl<'a, D: Driver> Find<'a, D> {
     pub fn stream<T: DeserializeOwned>(self) -> Result<Stream<'a, T>> {
         let Self { db, access, table, query } = self;
         let _span = access.trace("find", table);
+        // A stream borrows the connection once it opens, so it could not try again on a newer schema.
+        db.refresh_at = std::time::Instant::now();
         let select =
             db.attempt(|db| access.bind(&db.wall, table, |schema, table, guard| select(schema, table, &query, guard)))?;
         let (in_transaction, failed) = (db.driver.depth() > 0, &mut db.failed);
@@ -118,7 +120,7 @@ impl<'a, D: Driver> Find<'a, D> {
                 Ok(Stream { reader: Some(reader), failed: in_transaction.then_some(failed), row: PhantomData })
             }
             Err(error) => {
-                (*failed, db.refresh_at) = (in_transaction, std::time::Instant::now());
+                *failed = in_transaction;
                 Err(error)
             }
         }
