@@ -24,9 +24,7 @@ const KINDS: &[(&str, &[&str])] = &[
 
 impl Source {
     pub(super) fn entries(&self) -> Result<Vec<Entry>> {
-        let document = DeTable::parse(&self.text);
-        let document =
-            document.map_err(|error| self.fault(&error.span().unwrap_or(0..0), &invalid(error.message())))?;
+        let document = DeTable::parse(&self.text).map_err(|error| self.not_toml(&error))?;
         let document = document.get_ref();
         self.only(document, "a policy", &["tenant_column", "tables"])?;
         let tenant_column = document.get("tenant_column").map(|name| self.name(name)).transpose()?;
@@ -86,6 +84,14 @@ impl Source {
             .get("pending")
             .map(|item| item.get_ref().as_bool().ok_or_else(|| self.expected("true or false", item)));
         Ok(Entry { table, kind: written, pending: pending.transpose()?.unwrap_or(false) })
+    }
+
+    fn not_toml(&self, error: &toml::de::Error) -> Error {
+        let span = error.span().unwrap_or(0..0);
+        // The parser takes a bare `isolated` for a misspelt `inf`.
+        let is_bare = self.text.get(..span.start).is_some_and(|before| before.trim_end().ends_with('='));
+        let error = invalid(format!("not TOML: {}", error.message()));
+        self.fault(&span, &if is_bare { error.help("a name or a kind goes in quotes") } else { error })
     }
 
     fn no_kind(&self, table: &Name, keys: &DeTable) -> Error {
