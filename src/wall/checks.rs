@@ -59,6 +59,10 @@ impl Writes<'_> {
         self.view.held(self.id, self.view.may_change())
     }
 
+    fn is_via(&self, key: &ForeignKey) -> bool {
+        matches!(&self.owner, Owner::Parent(via) if via == key)
+    }
+
     /// A write is never narrowed to the rows that it may change: that would report success and leave rows behind.
     fn read_only(&self, verb: &str) -> Vec<Check> {
         let refuse = |whose, rows: &str, help: &str| {
@@ -140,8 +144,8 @@ impl Writes<'_> {
         let (name, columns, parent) =
             (&self.table.name, self.table.names(&key.columns), &self.view.policy.schema[key.parent].name);
         let visible = self.view.seen(key.parent, ANYONE);
-        if visible.is_true() && key.enforcement == Enforcement::Immediate {
-            // Nothing there is hidden, so the database's own check is the wall's.
+        if visible.is_true() && key.enforcement == Enforcement::Immediate && !self.is_via(key) {
+            // Nothing there is hidden, so the database's own check is the wall's. A child's owner cannot wait for it.
             return Check { new: Predicate::FALSE, ..Check::refusing(self.dangling()) };
         }
         if key.columns.iter().any(|column| self.table[*column].fill == Fill::Computed) {
@@ -168,7 +172,6 @@ impl Writes<'_> {
 
     /// A row may point at a tenant's row only if it is that tenant's too, or it would show others that the row exists.
     fn ties(&self) -> Vec<Check> {
-        let is_via = |key: &ForeignKey| matches!(&self.owner, Owner::Parent(via) if via == key);
         let is_open = !self.view.held(self.id, &[Open]).is_false();
         let may_be_shared = self.view.may_change().contains(&Shared) && !self.view.held(self.id, &[Shared]).is_false();
         let tie = |key: &ForeignKey| {
@@ -184,7 +187,7 @@ impl Writes<'_> {
                 ..Check::refusing(Code::TenantMismatch.error(cause))
             }
         };
-        self.table.foreign_keys.iter().filter(|key| !is_open && !is_via(key)).map(tie).collect()
+        self.table.foreign_keys.iter().filter(|key| !is_open && !self.is_via(key)).map(tie).collect()
     }
 }
 
