@@ -95,6 +95,10 @@ impl<E: Engine> Driver for Database<E> {
     }
 
     fn execute_script(&mut self, script: &str) -> Result<()> {
+        if script.contains('\0') {
+            // SQLite would stop there, and report success.
+            return Err(Code::UnsupportedSql.error("the script holds a NUL character"));
+        }
         self.schema = None;
         let done = self.engine.batch(script).and_then(|()| {
             // Later writes would be acknowledged and never committed, or committed when they should not be.
