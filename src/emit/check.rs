@@ -1,5 +1,6 @@
 //! The checks on a write, as an expression that gives the position of the first one to fail.
 
+use super::write::rowid_within;
 use super::{Assigned, REFUSAL, Row, Writer};
 use crate::matcher::operation::{Check, Conflict, Delete, Insert, Rows, Update};
 use crate::matcher::schema::{ColumnId, Table};
@@ -34,8 +35,9 @@ impl<'a> Verdict<'a> {
             None if checks.is_empty() => Vec::new(),
             None => vec![(Subject::New(rows.distinct_on(&Check::new_columns(checks))), checks.into())],
             Some(conflict) => {
-                let taken =
-                    (!conflict.reach.is_true()).then(|| Check::refusing(table.taken(&table.unique_keys[conflict.key])));
+                let key = &table.unique_keys[conflict.key];
+                let taken = (!conflict.reach.is_true() || rowid_within(table, key).is_some())
+                    .then(|| Check::refusing(table.taken(key)));
                 vec![
                     (Subject::Meeting(rows, conflict), conflict.checks.as_slice().into()),
                     (Subject::Fresh(rows, conflict), checks.into()),
@@ -176,7 +178,7 @@ impl Writer<'_> {
                 self.sql(" CROSS JOIN ")
                     .table(table, "o")
                     .sql(" WHERE ")
-                    .holds_key(table, conflict)
+                    .holds_key(table, conflict, "n")
                     .predicate(&reach, old)
             }
             Subject::Fresh(rows, conflict) => {
@@ -184,15 +186,15 @@ impl Writer<'_> {
                 self.sql(" WHERE NOT EXISTS (SELECT 1 FROM ")
                     .table(table, "o")
                     .sql(" WHERE ")
-                    .holds_key(table, conflict);
+                    .holds_key(table, conflict, "n");
                 self.predicate(&conflict.reach, old).sql(")")
             }
         }
     }
 
-    /// The stored row `o` holds the key of the new row `n`, as the index sees it. Ends with `AND`.
-    fn holds_key(&mut self, table: &Table, conflict: &Conflict) -> &mut Self {
-        let (key, old, new) = (&table.unique_keys[conflict.key], Row::new(table, "o"), Row::new(table, "n"));
+    /// The stored row `o` holds the key of the row with the alias `new`, as the index sees it. Ends with `AND`.
+    pub(super) fn holds_key(&mut self, table: &Table, conflict: &Conflict, new: &str) -> &mut Self {
+        let (key, old, new) = (&table.unique_keys[conflict.key], Row::new(table, "o"), Row::new(table, new));
         let was_inline = std::mem::replace(&mut self.inline, true);
         for part in &key.parts {
             let column = &table[part.column];

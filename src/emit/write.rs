@@ -4,7 +4,15 @@ use super::{Assigned, Row, Verdict, Writer};
 use crate::matcher::Predicate;
 use crate::matcher::ddl::quoted;
 use crate::matcher::operation::{Conflict, Delete, Insert, Update};
-use crate::matcher::schema::{Table, TableId};
+use crate::matcher::schema::{ColumnId, Fill, Table, TableId, UniqueKey};
+
+/// What on SQLite is the rowid, if another key includes it. No `ON CONFLICT` can name that key there, so an upsert
+/// names the rowid, and refuses a row that holds it without the rest of the key.
+pub(super) fn rowid_within(table: &Table, key: &UniqueKey) -> Option<ColumnId> {
+    let &[id] = &table.primary_key[..] else { return None };
+    let is_another = key.parts.len() > 1 || !key.is_plain();
+    (is_another && table[id].fill == Fill::Sequence && key.columns().any(|column| column == id)).then_some(id)
+}
 
 impl Writer<'_> {
     /// With no columns to write, the statement inserts one row.
@@ -39,7 +47,12 @@ impl Writer<'_> {
         let new = Row { assigned: Assigned::From("excluded", &conflict.set), ..old };
         // With nothing to assign, a column takes its own value, so that the row is still counted and returned.
         let idle = key.columns().chain(0..table.columns.len()).find(|column| !table[*column].read_only);
-        self.sql(" ON CONFLICT ").sql(&key.target).sql(" DO UPDATE SET ");
+        let rowid = rowid_within(table, key).filter(|_| !self.is_postgres());
+        match rowid {
+            Some(rowid) => self.sql(" ON CONFLICT (").name(&table[rowid].name).sql(")"),
+            None => self.sql(" ON CONFLICT ").sql(&key.target),
+        };
+        self.sql(" DO UPDATE SET ");
         self.list(
             ", ",
             conflict.set.iter().copied().chain(idle.filter(|_| conflict.set.is_empty())),
@@ -49,19 +62,19 @@ impl Writer<'_> {
         );
         // The verdict cannot see a row that another connection commits while this statement runs. SQLite has no such
         // rows, and would judge the later rows of a statement by what it has made of the earlier ones.
-        if conflict.reach.is_true() && conflict.checks.is_empty()
-            || !self.is_postgres() && conflict.reach.looks_into(id)
-        {
+        let is_judged = !self.is_postgres() && conflict.reach.looks_into(id);
+        if rowid.is_none() && (is_judged || conflict.reach.is_true() && conflict.checks.is_empty()) {
             return;
         }
         let checks: Vec<_> =
             conflict.checks.iter().enumerate().filter(|(_, check)| !check.afterwards && self.is_postgres()).collect();
         self.sql(" WHERE ").raising(|writer| {
-            writer
-                .sql("CASE WHEN ")
-                .predicate(&!conflict.reach.clone(), old)
-                .sql(" THEN ")
-                .number(verdict.checks().count().max(1) - 1);
+            writer.sql("CASE WHEN ");
+            match rowid {
+                Some(_) => writer.sql("(").holds_key(table, conflict, "excluded").sql("1) IS NOT 1"),
+                None => writer.predicate(&!conflict.reach.clone(), old),
+            };
+            writer.sql(" THEN ").number(verdict.checks().count().max(1) - 1);
             if !checks.is_empty() {
                 writer.sql(" ELSE ").first_failure(&checks, old, new);
             }
