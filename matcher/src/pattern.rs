@@ -83,6 +83,13 @@ impl Pattern {
         strip_end(last, rest).and_then(|rest| runs.try_fold(rest, after_first)).is_some()
     }
 
+    /// The most text that every match is known to hold as it is.
+    pub(crate) fn longest_literal(&self) -> Option<&str> {
+        let literals =
+            self.parts.iter().filter_map(|part| if let Part::Literal(text) = part { Some(text) } else { None });
+        literals.map(String::as_str).filter(|text| !self.folds && !text.is_empty()).max_by_key(|text| text.len())
+    }
+
     /// The pattern in a database's notation, where `literal` writes one character that must match itself.
     pub fn spell(&self, one: char, any: char, literal: impl Fn(&mut String, char)) -> String {
         let mut text = String::new();

@@ -156,6 +156,13 @@ impl Cells {
 
     /// Keeps the rows whose text matches.
     pub fn keep_like(&self, rows: &mut Bits, pattern: &Pattern) {
+        // One search of the whole dictionary rules most values out far faster than a match of each.
+        if let (Data::Codes(codes, dictionary), Some(literal)) = (&self.data, pattern.longest_literal())
+            && rows.count() * 16 > dictionary.len()
+        {
+            let candidates = dictionary.may_contain(literal.as_bytes());
+            rows.retain_items(codes, |code| candidates.get(code as usize) == Some(&true));
+        }
         self.keep_entries(rows, |bytes| str::from_utf8(bytes).is_ok_and(|text| pattern.matches(text)));
     }
 

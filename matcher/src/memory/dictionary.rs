@@ -28,6 +28,17 @@ impl Dictionary {
         self.codes.find(self.hasher.hash_one(bytes), |code| self.get(*code) == bytes).copied()
     }
 
+    /// For each code, whether `part`, which is not empty, starts within its value.
+    pub fn may_contain(&self, part: &[u8]) -> Vec<bool> {
+        let (finder, mut flags) = (memchr::memmem::Finder::new(part), vec![false; self.len()]);
+        let (mut code, mut start) = (0, 0);
+        while let Some(offset) = finder.find(&self.bytes[start..]) {
+            code += self.ends[code..].iter().take_while(|end| **end <= start + offset).count();
+            (flags[code], start) = (true, self.ends[code]);
+        }
+        flags
+    }
+
     /// The code of `bytes`, which are added if they are new.
     #[inline]
     pub fn intern(&mut self, new: &[u8]) -> u32 {
