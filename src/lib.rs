@@ -59,3 +59,11 @@ pub use walled::{Aggregate, Find, IntoDriver, Scoped, Stored, Stream, Walled};
 
 #[cfg(feature = "postgres")]
 pub use self::postgres::Postgres;
+
+/// The pages whose Rust examples `cargo test` runs.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/policy.md")]
+#[doc = include_str!("../docs/rust.md")]
+#[doc = include_str!("../docs/where.md")]
+mod manual {}
