@@ -51,6 +51,8 @@ impl Memory {
                 row.clone_from(&new);
                 let set = insert.conflict.iter().flat_map(|conflict| conflict.set.clone()).collect();
                 changed.append(&mut self.assign(table, id, set, vec![(holder, new)])?.rows);
+                // A later row may take a key that this one has given up, so it must be undone first.
+                self.journal.record(Undo::Grew(id, self.state.stores[id].length));
             } else {
                 self.state.store_mut(id).push(table, &row)?;
             }
