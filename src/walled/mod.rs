@@ -166,7 +166,7 @@ impl<D: Driver> Walled<D> {
         let fresh = if Instant::now() < self.refresh_at { Ok(false) } else { self.refresh() };
         let outcome = fresh.and_then(|_| request(self)).or_else(|error| {
             // Once the database has refused a statement, the transaction around it is lost.
-            let is_lost = error.code() == Code::DatabaseError && self.driver.depth() > 0;
+            let is_lost = self.failed || error.code() == Code::DatabaseError && self.driver.depth() > 0;
             if error.is_unknown_name() {
                 self.refresh_at = Instant::now();
             }

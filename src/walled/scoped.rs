@@ -220,11 +220,13 @@ impl<D: Driver> Walled<D> {
         self.attempt(|db| {
             let (wall, plan) = (&db.wall, access.bind(&db.wall, table, &bind)?);
             if !db.notices.are_wanted() || !plan.writes() {
-                return plan.run(wall.schema(), &mut db.driver);
+                let reply = plan.run(wall.schema(), &mut db.driver);
+                return db.noting_failure(reply);
             }
-            let (mut changes, reply) = atomically(&mut db.driver, |driver| {
+            let done = atomically(&mut db.driver, |driver| {
                 Ok((survey(wall, driver, &plan)?, plan.run(wall.schema(), driver)?))
-            })?;
+            });
+            let (mut changes, reply) = db.noting_failure(done)?;
             // Another connection may have committed a matching row between the survey and the write.
             if reply.count() > 0 && changes.iter().next().is_none() {
                 changes.add(&table.into(), Audience::Everyone);
