@@ -1,5 +1,6 @@
 //! The `tenantwall` command.
 
+mod conform;
 mod database;
 mod run;
 
@@ -26,6 +27,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Conform(conform::Conform),
 }
 
 /// Why a command could not start, or go on.
@@ -44,6 +46,7 @@ fn main() -> ExitCode {
     log.with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE).init();
     let outcome = match arguments.command {
         Command::Run(run) => run.run(),
+        Command::Conform(conform) => conform.run(),
     };
     outcome.unwrap_or_else(|failure| {
         eprintln!("error: {failure}");

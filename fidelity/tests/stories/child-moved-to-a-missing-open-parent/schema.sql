@@ -1,0 +1,10 @@
+CREATE TABLE "tasks" (
+  "id" TEXT,
+  PRIMARY KEY ("id")
+);
+CREATE TABLE "Projects" (
+  "id" INTEGER,
+  "ref1" TEXT,
+  PRIMARY KEY ("id"),
+  FOREIGN KEY ("ref1") REFERENCES "tasks" ("id") ON DELETE RESTRICT ON UPDATE NO ACTION
+);

@@ -1,0 +1,1 @@
+CREATE TABLE tasks (id INTEGER PRIMARY KEY, org TEXT, name TEXT, UNIQUE (org, name));

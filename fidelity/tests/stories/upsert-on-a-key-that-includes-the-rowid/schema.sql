@@ -1,0 +1,6 @@
+CREATE TABLE "tasks" (
+  "id" INTEGER,
+  "org" UUID,
+  PRIMARY KEY ("id"),
+  UNIQUE ("org", "id")
+);
