@@ -29,17 +29,23 @@
 //!
 //! # Features
 //!
-//! `sqlite` and `postgres` each add a driver. Neither is on by default.
+//! `sqlite` and `postgres` each add a driver. `tokio-postgres` adds the async one. None is on by default.
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod database;
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
+#[cfg_attr(
+    not(any(feature = "sqlite", feature = "postgres")),
+    expect(dead_code, unused_imports, reason = "most of it serves the drivers")
+)]
 mod emit;
 mod notice;
 mod policy;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub mod rewrite;
 mod scope;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod wall;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::ddl::Dialect;
 use crate::operation::{Delete, Group, Insert, Select, Update};
-use crate::{Result, Schema, Value};
+use crate::{Json, Result, Schema, SqlReply, Value};
 
 /// A store that runs bound operations. It knows nothing of tenants, and so cannot forget them.
 ///
@@ -43,6 +44,29 @@ pub trait Driver {
 
     /// How many transactions are open, one inside another.
     fn depth(&self) -> usize;
+
+    /// The store's way to run SQL, if it has one.
+    fn raw_sql(&mut self) -> Option<&mut dyn RawSql> {
+        None
+    }
+}
+
+/// A store that runs SQL.
+pub trait RawSql {
+    /// Whose SQL.
+    fn dialect(&self) -> Dialect;
+
+    /// Runs one statement. Each parameter is read as the type that the statement wants there.
+    fn query(&mut self, sql: &str, params: &[Json]) -> Result<SqlReply>;
+
+    /// Runs statements that have no parameters, and that neither begin nor end a transaction.
+    fn batch(&mut self, sql: &str) -> Result<()>;
+
+    /// Starts the outermost transaction with a statement of the user's, such as `BEGIN READ ONLY`.
+    fn begin_with(&mut self, sql: &str) -> Result<()>;
+
+    /// Forgets the statements that it has prepared, which the session has just dropped.
+    fn forget_statements(&mut self);
 }
 
 /// Rows that are read one at a time.
@@ -95,5 +119,9 @@ impl<D: Driver + ?Sized> Driver for Box<D> {
 
     fn depth(&self) -> usize {
         (**self).depth()
+    }
+
+    fn raw_sql(&mut self) -> Option<&mut dyn RawSql> {
+        (**self).raw_sql()
     }
 }

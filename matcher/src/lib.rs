@@ -39,14 +39,14 @@ pub mod request;
 pub mod schema;
 pub mod value;
 
-pub use driver::{Cursor, Driver, atomically};
+pub use driver::{Cursor, Driver, RawSql, atomically};
 pub use error::{Code, Detail, Error, Result, excerpt, nearest};
 pub use filter::{Filter, col};
 pub use json::Json;
 pub use memory::Memory;
 pub use plan::Plan;
 pub use predicate::Predicate;
-pub use reply::{Records, Reply};
+pub use reply::{Records, Reply, SqlReply};
 pub use request::Request;
 pub use schema::Schema;
 pub use value::Value;

@@ -255,6 +255,31 @@ impl<H> Predicate<H> {
         self.joins(&|join| join.table == table)
     }
 
+    /// The columns of the row itself that it reads, ascending, where `of_hole` gives each hole's.
+    pub fn columns_with(&self, of_hole: &impl Fn(&H) -> Vec<ColumnId>) -> Vec<ColumnId> {
+        let mut read = Vec::new();
+        self.any_leaf(&mut |leaf| {
+            match leaf {
+                Self::Null(column) | Self::Compare(column, ..) | Self::In(column, _) | Self::Like(column, _) => {
+                    read.push(*column);
+                }
+                Self::Columns(columns) => {
+                    read.extend([columns.left, columns.right]);
+                    if let Some(Days::Column(days)) = columns.shift {
+                        read.push(days);
+                    }
+                }
+                Self::Exists(exists) => read.extend(exists.join.on.iter().map(|(own, _)| *own)),
+                Self::Hole(hole) => read.extend(of_hole(hole)),
+                Self::And(_) | Self::Or(_) | Self::Not(_) => {}
+            }
+            false
+        });
+        read.sort_unstable();
+        read.dedup();
+        read
+    }
+
     /// The conditions that must all hold: the parts of an `And`, or else this alone.
     pub fn conjuncts(&self) -> &[Self] {
         if let Self::And(parts) = self { parts } else { std::slice::from_ref(self) }
@@ -269,26 +294,7 @@ impl Predicate {
 
     /// The columns of the row itself that it reads, ascending.
     pub fn columns(&self) -> Vec<ColumnId> {
-        let mut read = Vec::new();
-        self.any_leaf(&mut |leaf| {
-            match leaf {
-                Self::Null(column) | Self::Compare(column, ..) | Self::In(column, _) | Self::Like(column, _) => {
-                    read.push(*column);
-                }
-                Self::Columns(columns) => {
-                    read.extend([columns.left, columns.right]);
-                    if let Some(Days::Column(days)) = columns.shift {
-                        read.push(days);
-                    }
-                }
-                Self::Exists(exists) => read.extend(exists.join.on.iter().map(|(own, _)| *own)),
-                Self::And(_) | Self::Or(_) | Self::Not(_) | Self::Hole(_) => {}
-            }
-            false
-        });
-        read.sort_unstable();
-        read.dedup();
-        read
+        self.columns_with(&|never| *never)
     }
 }
 

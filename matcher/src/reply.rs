@@ -26,6 +26,19 @@ pub enum Reply {
     Affected(u64),
     /// From `begin`, `commit` and `rollback`.
     Done,
+    /// From `sql`.
+    Sql(SqlReply),
+}
+
+/// What a SQL statement gave.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SqlReply {
+    /// The names of its columns, which may repeat.
+    pub columns: Vec<Text>,
+    /// Its rows.
+    pub rows: Vec<Vec<Value>>,
+    /// How many rows it wrote.
+    pub affected: u64,
 }
 
 /// Rows with the names of their columns.
@@ -81,6 +94,13 @@ impl Reply {
             }
             Self::Affected(count) => write!(out, "{{\"affected\":{count}")?,
             Self::Done => out.write_all(b"{")?,
+            Self::Sql(SqlReply { columns, rows, affected }) => {
+                write!(out, "{{\"columns\":{},\"rows\":", columns.iter().collect::<Json>())?;
+                write_between(out, b"[]", rows, |out, row| {
+                    write_between(out, b"[]", row, |out, cell| cell.write_json(out))
+                })?;
+                write!(out, ",\"affected\":{affected}")?;
+            }
         }
         out.write_all(b"}")
     }
@@ -91,6 +111,7 @@ impl Reply {
             Self::Rows(records) | Self::Row(records) | Self::Stored(records) => records.rows().len() as u64,
             Self::Count(count) | Self::Affected(count) => *count,
             Self::Values(values) => values.len() as u64,
+            Self::Sql(reply) => reply.affected,
             Self::Done => 0,
         }
     }
@@ -100,6 +121,7 @@ impl Reply {
         match self {
             Self::Rows(records) | Self::Row(records) | Self::Stored(records) => records.deserialize(),
             Self::Values(values) => values.iter().map(Value::deserialize).collect(),
+            Self::Sql(reply) => reply.rows.iter().map(|row| deserialize_row(|at| &reply.columns[at], row)).collect(),
             Self::Count(_) | Self::Affected(_) | Self::Done => Ok(Vec::new()),
         }
     }

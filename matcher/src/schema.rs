@@ -16,6 +16,8 @@ pub type ColumnId = usize;
 pub struct Schema {
     tables: Vec<Table>,
     ids: HashMap<Text, TableId>,
+    /// The database's own functions that take a row, which PostgreSQL lets `t.name` call.
+    pub row_functions: Vec<Text>,
 }
 
 /// A table or a view.

@@ -8,7 +8,7 @@ use crate::emit::{Statement, Verdict, Writer, group_types};
 use crate::matcher::ddl::Dialect;
 use crate::matcher::operation::{Delete, Group, Insert, Select, Update};
 use crate::matcher::schema::{Column, Type};
-use crate::matcher::{Cursor, Value};
+use crate::matcher::{Cursor, Json, RawSql, SqlReply, Value};
 use crate::{Code, Driver, Result, Schema};
 
 /// The types of a result's columns.
@@ -25,6 +25,11 @@ pub trait Engine {
 
     /// Runs statements that have no parameters.
     fn batch(&mut self, script: &str) -> Result<()>;
+
+    /// Runs a statement of the user's, as [`RawSql::query`] does.
+    fn query_text(&mut self, sql: &str, params: &[Json]) -> Result<SqlReply>;
+
+    fn forget_statements(&mut self);
 
     fn is_in_transaction(&mut self) -> Result<bool>;
 
@@ -43,13 +48,26 @@ pub struct Database<E> {
     pub(crate) engine: E,
     /// The last statement, whose buffers the next one uses.
     statement: Statement,
-    schema: Option<(String, Arc<Schema>)>,
+    schema: Option<Arc<(String, Arc<Schema>)>>,
     depth: usize,
 }
 
 impl<E: Engine> Database<E> {
     pub(crate) fn on(engine: E) -> Self {
         Self { engine, statement: Statement::default(), schema: None, depth: 0 }
+    }
+
+    /// Its engine, its count of open transactions, and a twin of it on the engine that `lend` makes.
+    #[cfg(feature = "sqlite")]
+    #[inline]
+    pub(crate) fn split<'a, F>(&'a mut self, lend: impl FnOnce(&'a E) -> F) -> (&'a mut usize, Database<F>) {
+        let twin = Database {
+            engine: lend(&self.engine),
+            statement: Statement::default(),
+            schema: self.schema.clone(),
+            depth: self.depth,
+        };
+        (&mut self.depth, twin)
     }
 
     #[inline]
@@ -88,9 +106,9 @@ impl<E: Engine> Database<E> {
 impl<E: Engine> Driver for Database<E> {
     fn schema(&mut self) -> Result<Arc<Schema>> {
         let version = self.engine.schema_version()?;
-        match &self.schema {
+        match self.schema.as_deref() {
             Some((known, schema)) if *known == version => Ok(schema.clone()),
-            _ => Ok(self.schema.insert((version, Arc::new(self.engine.read_schema()?))).1.clone()),
+            _ => Ok(self.schema.insert(Arc::new((version, Arc::new(self.engine.read_schema()?)))).1.clone()),
         }
     }
 
@@ -162,6 +180,32 @@ impl<E: Engine> Driver for Database<E> {
     #[inline]
     fn depth(&self) -> usize {
         self.depth
+    }
+
+    fn raw_sql(&mut self) -> Option<&mut dyn RawSql> {
+        Some(self)
+    }
+}
+
+impl<E: Engine> RawSql for Database<E> {
+    fn dialect(&self) -> Dialect {
+        E::DIALECT
+    }
+
+    fn query(&mut self, sql: &str, params: &[Json]) -> Result<SqlReply> {
+        self.engine.query_text(sql, params)
+    }
+
+    fn batch(&mut self, sql: &str) -> Result<()> {
+        self.engine.batch(sql)
+    }
+
+    fn begin_with(&mut self, sql: &str) -> Result<()> {
+        self.engine.batch(sql).map(|()| self.depth = 1)
+    }
+
+    fn forget_statements(&mut self) {
+        self.engine.forget_statements();
     }
 }
 

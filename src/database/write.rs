@@ -113,9 +113,10 @@ impl<E: Engine> Database<E> {
     /// A cascade also takes the rows that are committed while it waits for a lock, which its check cannot have seen.
     /// A locked row gains no referrers, so once a pass finds nothing new to lock, the check will see them all.
     fn lock_walks(&mut self, schema: &Schema, verdict: &Verdict) -> Result<()> {
-        for (subject, walk) in verdict.checks().filter_map(|(subject, check)| Some((subject, check.walk.as_ref()?))) {
+        let walks = verdict.checks().filter_map(|(subject, check)| Some((subject, check.walk.as_ref()?)));
+        for (subject, walk) in walks.filter(|(_, walk)| walk.contended) {
             let mut locked = None;
-            while walk.contended {
+            loop {
                 self.writer(schema).lock_walk(verdict.table, subject, walk);
                 let count = self.fetch_number()?;
                 if std::mem::replace(&mut locked, count) == count {

@@ -17,7 +17,7 @@ pub(crate) fn sqlite_text(value: &Value) -> String {
 impl Writer<'_> {
     /// The cell as it is stored.
     #[inline]
-    pub(super) fn cell(&mut self, row: Row, id: ColumnId) -> &mut Self {
+    pub fn cell(&mut self, row: Row, id: ColumnId) -> &mut Self {
         let column = &row.table[id];
         match row.assigned {
             Assigned::Values(set) if let Some((_, value)) = set.iter().find(|(set, _)| *set == id) => {

@@ -1,7 +1,9 @@
 //! The checks on a write, as an expression that gives the position of the first one to fail.
 
+use std::fmt::{Display, Write};
+
 use super::write::rowid_within;
-use super::{Assigned, REFUSAL, Row, Writer};
+use super::{Assigned, REFUSAL, Row, Slot, Writer};
 use crate::matcher::operation::{Check, Conflict, Delete, Insert, Rows, Update};
 use crate::matcher::schema::{ColumnId, Table};
 use crate::matcher::{Predicate, Value};
@@ -86,8 +88,9 @@ impl Writer<'_> {
     }
 
     /// A condition that is true if `position` is NULL, and otherwise raises an error that quotes it.
-    pub(super) fn raising(&mut self, position: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
-        self.either("json_extract('0', '", "CAST('").sql(REFUSAL).sql("' || ");
+    pub fn raising(&mut self, position: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        // The planner would work a constant out at once, and so raise for a row that is not there. It leaves `concat` be.
+        self.either("json_extract('0', ('", "CAST(pg_catalog.concat('").sql(REFUSAL).sql("') || ");
         position(self).either(") IS NULL", " AS int) IS NULL")
     }
 
@@ -109,9 +112,10 @@ impl Writer<'_> {
         self.sql("NULL)")
     }
 
-    pub(super) fn first_failure(&mut self, checks: &[(usize, &Check)], old: Row, new: Row) -> &mut Self {
+    /// The label of the first check that a row fails, or NULL.
+    pub fn first_failure<H: Slot>(&mut self, checks: &[(impl Display, &Check<H>)], old: Row, new: Row) -> &mut Self {
         self.sql("CASE");
-        for (position, check) in checks {
+        for (label, check) in checks {
             self.sql(" WHEN ").applies(check, old, new).sql(" AND ");
             self.locks_parents = self.is_postgres();
             self.predicate(&check.new, new);
@@ -119,12 +123,12 @@ impl Writer<'_> {
             if let Some(walk) = &check.walk {
                 self.sql(" AND ").arrives(walk, old);
             }
-            self.sql(" THEN ").number(*position);
+            let _ = write!(self.out.text, " THEN {label}");
         }
         self.sql(" END")
     }
 
-    fn applies(&mut self, check: &Check, old: Row, new: Row) -> &mut Self {
+    fn applies<H: Slot>(&mut self, check: &Check<H>, old: Row, new: Row) -> &mut Self {
         if !check.changed.is_empty() {
             self.sql("(").list(" OR ", &check.changed, |writer, column| {
                 writer.exact(old, *column).either(" IS NOT ", " IS DISTINCT FROM ").exact(new, *column);

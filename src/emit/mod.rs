@@ -91,9 +91,37 @@ enum Assigned<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(table: &'a Table, alias: &'a str) -> Self {
+    pub fn new(table: &'a Table, alias: &'a str) -> Self {
         Self { table, alias, assigned: Assigned::Nothing }
     }
+
+    /// This row, with `columns` from the row that has `alias`.
+    pub fn with(self, alias: &'a str, columns: &'a [ColumnId]) -> Self {
+        Self { assigned: Assigned::From(alias, columns), ..self }
+    }
+}
+
+/// A hole in a predicate that can write itself.
+pub(crate) trait Slot: Clone {
+    fn write(&self, writer: &mut Writer, row: Row);
+
+    /// The columns of the row that it reads.
+    fn columns(&self) -> Vec<ColumnId>;
+}
+
+impl Slot for ! {
+    fn write(&self, _: &mut Writer, _: Row) {}
+
+    fn columns(&self) -> Vec<ColumnId> {
+        *self
+    }
+}
+
+/// A value as SQL.
+pub(crate) fn literal(dialect: Dialect, value: &Value) -> String {
+    let mut statement = Statement::default();
+    Writer::inline(dialect, &Schema::default(), &mut statement).literal(value);
+    statement.text
 }
 
 impl<'a> Writer<'a> {
@@ -106,13 +134,18 @@ impl<'a> Writer<'a> {
         Self { dialect, schema, out, aliases: 0, inline: false, locks_parents: false }
     }
 
+    /// Starts a piece of SQL that has no parameters.
+    pub fn inline(dialect: Dialect, schema: &'a Schema, out: &'a mut Statement) -> Self {
+        Self { inline: true, ..Self::new(dialect, schema, out) }
+    }
+
     #[inline]
     fn is_postgres(&self) -> bool {
         self.dialect == Dialect::Postgres
     }
 
     #[inline]
-    fn sql(&mut self, text: &str) -> &mut Self {
+    pub fn sql(&mut self, text: &str) -> &mut Self {
         self.out.text.push_str(text);
         self
     }
@@ -148,7 +181,7 @@ impl<'a> Writer<'a> {
     }
 
     #[inline]
-    fn list<T>(
+    pub fn list<T>(
         &mut self,
         separator: &str,
         items: impl IntoIterator<Item = T>,
@@ -205,7 +238,7 @@ impl<'a> Writer<'a> {
         self.is_postgres() && (column.loose || matches!(column.ty, Type::Decimal | Type::Json | Type::Other))
     }
 
-    fn literal(&mut self, value: &Value) -> &mut Self {
+    pub fn literal(&mut self, value: &Value) -> &mut Self {
         let text = match (value, self.dialect) {
             (Value::Null, _) => return self.sql("NULL"),
             (Value::Boolean(true), _) => return self.either("1", "true"),

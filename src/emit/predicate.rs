@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Param, Row, Wire, Writer};
+use super::{Param, Row, Slot, Wire, Writer};
 use crate::matcher::operation::Rows;
 use crate::matcher::pattern::Pattern;
 use crate::matcher::predicate::{Columns, Comparison, Days, Exists, Join, Relation};
@@ -34,7 +34,7 @@ fn operator(comparison: Comparison) -> &'static str {
 impl Writer<'_> {
     /// Writes a predicate so that it can stand beside AND or OR as it is.
     #[inline]
-    pub(super) fn predicate(&mut self, predicate: &Predicate, row: Row) -> &mut Self {
+    pub fn predicate<H: Slot>(&mut self, predicate: &Predicate<H>, row: Row) -> &mut Self {
         match predicate {
             Predicate::And(parts) if parts.is_empty() => self.either("1", "true"),
             Predicate::Or(parts) if parts.is_empty() => self.either("0", "false"),
@@ -52,11 +52,14 @@ impl Writer<'_> {
             Predicate::Like(column, pattern) => self.like(row, *column, pattern),
             Predicate::Columns(columns) => self.columns(row, columns),
             Predicate::Exists(exists) => self.exists(row, exists),
-            Predicate::Hole(never) => *never,
+            Predicate::Hole(slot) => {
+                slot.write(self, row);
+                self
+            }
         }
     }
 
-    fn terms(&mut self, joiner: &str, parts: &[Predicate], row: Row) -> &mut Self {
+    fn terms<H: Slot>(&mut self, joiner: &str, parts: &[Predicate<H>], row: Row) -> &mut Self {
         self.sql("(").list(joiner, parts.chunks(parts.len().div_ceil(FLAT_TERMS)), |writer, terms| {
             match terms {
                 [term] => writer.predicate(term, row),
@@ -109,6 +112,29 @@ impl Writer<'_> {
             }
         }
         self.ordered(row, id).sql(operator(comparison)).scalar(value.clone(), Wire::Of(column.ty)).sql(")")
+    }
+
+    /// A tenant column equals the SQL `tenant`, or is in it if that `is_list`.
+    pub fn tenant_is(&mut self, row: Row, id: ColumnId, tenant: &str, is_list: bool) {
+        let column = &row.table[id];
+        if is_list {
+            self.exact(row, id).either(" IN (SELECT value FROM json_each(", " = ANY(").sql(tenant).either("))", ")");
+            return;
+        }
+        // No index serves the exact form, so a looser test on the stored one goes beside it.
+        let near = match column.ty {
+            Type::Uuid if !self.is_postgres() => {
+                let bare = format!("replace({tenant}, '-', '')");
+                format!(" IN ({tenant}, upper({tenant}), {bare}, upper({bare}), tenantwall_uuid_bytes({tenant}))")
+            }
+            _ if !column.loose || matches!(column.bounds, crate::matcher::schema::Bounds::Labels(_)) => {
+                self.exact(row, id).sql(" = ").sql(tenant);
+                return;
+            }
+            _ if self.is_postgres() => format!(" = CAST({tenant} AS {})", column.declared),
+            _ => format!(" = {tenant}"),
+        };
+        self.sql("(").cell(row, id).sql(&near).sql(" AND ").exact(row, id).sql(" = ").sql(tenant).sql(")");
     }
 
     /// A test that an index can serve and that every cell equal to one of `values` passes, then `AND`.
@@ -236,7 +262,7 @@ impl Writer<'_> {
         self.sql(" ELSE ").numeric(row, left).sql(operator).numeric(row, right).sql(" END")
     }
 
-    fn exists(&mut self, row: Row, Exists { join, filter }: &Exists) -> &mut Self {
+    fn exists<H: Slot>(&mut self, row: Row, Exists { join, filter }: &Exists<H>) -> &mut Self {
         let (table, alias) = (&self.schema[join.table], self.alias());
         let related = Row::new(table, &alias);
         let lock = std::mem::take(&mut self.locks_parents);

@@ -1,6 +1,6 @@
 //! Selects and groups in SQL.
 
-use super::{Param, Row, Wire, Writer};
+use super::{Param, Row, Slot, Wire, Writer};
 use crate::matcher::operation::{Granularity, Group, Measure, Select};
 use crate::matcher::schema::{Column, ColumnId, Table, Type};
 use crate::matcher::{Predicate, Value};
@@ -40,7 +40,7 @@ impl Writer<'_> {
 
     /// `FROM` a row's table, `WHERE` a filter holds.
     #[inline]
-    pub(super) fn matching(&mut self, row: Row, filter: &Predicate) -> &mut Self {
+    pub(super) fn matching<H: Slot>(&mut self, row: Row, filter: &Predicate<H>) -> &mut Self {
         self.sql(" FROM ").table(row.table, row.alias).sql(" WHERE ").predicate(filter, row)
     }
 

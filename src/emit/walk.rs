@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::check::Subject;
-use super::{Row, Writer};
+use super::{Row, Slot, Writer};
 use crate::matcher::Predicate;
 use crate::matcher::operation::{Hop, Walk};
 use crate::matcher::schema::{ColumnId, Table};
@@ -14,15 +14,15 @@ use crate::matcher::schema::{ColumnId, Table};
 /// The node of a row that must not be reached.
 const FORBIDDEN: &str = "-1";
 
-struct Slots<'a> {
+struct Keys<'a> {
     /// The declared type of each slot, since PostgreSQL gives a column one type.
     types: Vec<&'a str>,
     /// The column that each node keeps in each slot.
     columns: BTreeMap<usize, Vec<Option<ColumnId>>>,
 }
 
-impl<'a> Slots<'a> {
-    fn new(walk: &Walk, table_of: impl Fn(usize) -> &'a Table) -> Self {
+impl<'a> Keys<'a> {
+    fn new<H: Slot>(walk: &Walk<H>, table_of: impl Fn(usize) -> &'a Table) -> Self {
         let mut slots = Self { types: Vec::new(), columns: BTreeMap::new() };
         for (hop, (column, _)) in walk.hops.iter().flat_map(|hop| hop.join.on.iter().map(move |pair| (hop, pair))) {
             let (ty, kept) =
@@ -47,7 +47,7 @@ impl<'a> Slots<'a> {
 
 impl Writer<'_> {
     /// Whether a walk from this row reaches one that is forbidden.
-    pub(super) fn arrives(&mut self, walk: &Walk, start: Row) -> &mut Self {
+    pub(super) fn arrives<H: Slot>(&mut self, walk: &Walk<H>, start: Row) -> &mut Self {
         if walk.hops.iter().all(|hop| hop.to.is_none()) {
             let reached = walk.hops.iter().map(|hop| Predicate::exists(hop.join.clone(), hop.forbidden.clone()));
             return self.predicate(&Predicate::any(reached), start);
@@ -66,11 +66,11 @@ impl Writer<'_> {
     }
 
     /// The `WITH` clause. It starts at the row `start`, or else at all the rows of `locked`.
-    fn reached(&mut self, walk: &Walk, start: Row, locked: Option<&Subject>) -> &mut Self {
+    fn reached<H: Slot>(&mut self, walk: &Walk<H>, start: Row, locked: Option<&Subject>) -> &mut Self {
         let schema = self.schema;
         let entered = |node| walk.hops.iter().find(|hop| hop.to == Some(node)).filter(|_| node != 0);
         let table_of = |node| entered(node).map_or(start.table, |hop| &schema[hop.join.table]);
-        let slots = Slots::new(walk, table_of);
+        let slots = Keys::new(walk, table_of);
         let lock = |table: &Table| if locked.is_some() && table.traits.lockable { " FOR UPDATE" } else { "" };
 
         self.sql("WITH RECURSIVE tenantwall_walk(node");
@@ -93,7 +93,7 @@ impl Writer<'_> {
         self.sql(if is_empty { "SELECT w.* WHERE false" } else { "" }).either(")", ") AS step)")
     }
 
-    fn hop(&mut self, slots: &Slots, hop: &Hop, parent: &Table) {
+    fn hop<H: Slot>(&mut self, slots: &Keys, hop: &Hop<H>, parent: &Table) {
         let alias = self.alias();
         let row = Row::new(&self.schema[hop.join.table], &alias);
         self.sql("SELECT CASE WHEN ").predicate(&hop.forbidden, row).sql(" THEN ").sql(FORBIDDEN).sql(" ELSE ");
@@ -114,7 +114,7 @@ impl Writer<'_> {
         }
     }
 
-    fn keys(&mut self, slots: &Slots, node: Option<usize>, row: Row) -> &mut Self {
+    fn keys(&mut self, slots: &Keys, node: Option<usize>, row: Row) -> &mut Self {
         for (slot, ty) in slots.types.iter().enumerate() {
             self.either(", ", ", CAST(");
             match slots.column(node, slot) {

@@ -1,9 +1,10 @@
 //! Inserts, upserts, updates and deletes in SQL.
 
-use super::{Assigned, Row, Verdict, Writer};
+use super::{Assigned, Row, Slot, Verdict, Writer};
 use crate::matcher::Predicate;
 use crate::matcher::ddl::quoted;
 use crate::matcher::operation::{Conflict, Delete, Insert, Update};
+use crate::matcher::predicate::Relation;
 use crate::matcher::schema::{ColumnId, Fill, Table, TableId, UniqueKey};
 
 /// What on SQLite is the rowid, if another key includes it. No `ON CONFLICT` can name that key there, so an upsert
@@ -103,17 +104,25 @@ impl Writer<'_> {
 
     /// The `WHERE` of a write.
     fn target(&mut self, id: TableId, filter: &Predicate) -> &mut Self {
+        self.sql(" WHERE ").chosen(id, "t", filter)
+    }
+
+    /// The condition that the row with `alias` is one of those that a write is to reach.
+    pub fn chosen<H: Slot>(&mut self, id: TableId, alias: &str, filter: &Predicate<H>) -> &mut Self {
         let table = &self.schema[id];
-        let (row, chosen) = (Row::new(table, "t"), Row::new(table, "o"));
-        if self.is_postgres() || table.traits.view || !filter.joins(&|_| true) {
-            return self.sql(" WHERE ").predicate(filter, row);
+        let (row, chosen) = (Row::new(table, alias), Row::new(table, "tenantwall_chosen"));
+        if self.is_postgres()
+            || table.traits.view
+            || !filter.joins(&|join| join.table == id || join.kind != Relation::Parent)
+        {
+            return self.predicate(filter, row);
         }
         // SQLite may run a subquery after earlier rows have changed, so the rows are chosen first.
         let identity = |writer: &mut Self, row: Row| match table.traits.without_rowid {
             true => _ = writer.outputs(row, table.primary_key.iter().copied()),
             false => _ = writer.sql(row.alias).sql("._rowid_"),
         };
-        identity(self.sql(" WHERE ("), row);
+        identity(self.sql("("), row);
         identity(self.sql(") IN (SELECT "), chosen);
         self.matching(chosen, filter).sql(")")
     }

@@ -1,10 +1,12 @@
 //! Notice of changes: which tables a commit changed, and for whom.
 
+mod announced;
 mod survey;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub(crate) use announced::announced;
 pub(crate) use survey::survey;
 
 use crate::TenantId;
@@ -29,6 +31,10 @@ impl Changes {
     /// Each table with each audience, once, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Audience)> {
         self.0.iter().map(|(table, audience)| (table.as_str(), audience))
+    }
+
+    pub(crate) fn everything(schema: &crate::Schema) -> Self {
+        Self(schema.tables().iter().map(|table| (table.name.clone(), Audience::Everyone)).collect())
     }
 
     pub(crate) fn add(&mut self, table: &Text, audience: Audience) {

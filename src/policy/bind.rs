@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Entry, Name, Source, Written, invalid};
+use super::{Entry, Name, Source, SqlOptions, Written, invalid};
 use crate::matcher::limits::Limit;
 use crate::matcher::schema::{ColumnId, Enforcement, Fill, ForeignKey, Table, TableId, Type};
 use crate::matcher::{Predicate, Text};
@@ -49,10 +49,11 @@ pub(crate) struct Bound {
     kinds: Vec<Option<Result<Kind>>>,
     /// The first entry that does not fit.
     pub misfit: Option<Error>,
+    pub sql: SqlOptions,
 }
 
 impl Bound {
-    pub(super) fn new(source: &Source, entries: &[Entry], schema: Arc<Schema>) -> Self {
+    pub(super) fn new(source: &Source, entries: &[Entry], sql: SqlOptions, schema: Arc<Schema>) -> Self {
         let binder = Binder { source, schema: &schema };
         let mut kinds = vec![None; schema.tables().len()];
         let tables: Vec<_> = entries.iter().map(|entry| binder.table(&entry.table)).collect();
@@ -75,7 +76,7 @@ impl Bound {
             };
             misfit = misfit.or(fits.err());
         }
-        Self { schema, kinds, misfit }
+        Self { schema, kinds, misfit, sql }
     }
 
     /// A table's kind, or `UNKNOWN_TABLE` if the policy gives it none that fits.

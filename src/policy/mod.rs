@@ -37,8 +37,17 @@ pub struct Policy(Arc<Inner>);
 struct Inner {
     source: Source,
     entries: Vec<Entry>,
+    sql: SqlOptions,
     /// The wall for the last schema, which the connections of a pool all have.
     last_wall: Mutex<Option<Arc<Wall>>>,
+}
+
+/// What a policy says about raw SQL.
+#[derive(Clone, Debug)]
+pub(crate) struct SqlOptions {
+    /// The functions that it may call, besides the engine's harmless ones.
+    pub functions: Vec<Text>,
+    pub cache_bytes: usize,
 }
 
 /// The text of a policy, for errors to point into.
@@ -83,7 +92,8 @@ impl Policy {
 
     fn read(source: Source) -> Result<Self> {
         POLICY_BYTES.check(source.text.len())?;
-        Ok(Self(Arc::new(Inner { entries: source.entries()?, source, last_wall: Mutex::default() })))
+        let (entries, sql) = source.parse()?;
+        Ok(Self(Arc::new(Inner { entries, sql, source, last_wall: Mutex::default() })))
     }
 
     /// The wall that this policy makes on a schema. Tables whose entries do not fit are closed.
@@ -91,7 +101,9 @@ impl Policy {
         let mut last = self.0.last_wall.lock().unwrap_or_else(PoisonError::into_inner);
         match &*last {
             Some(wall) if wall.is_on(&schema) => wall.clone(),
-            _ => last.insert(Arc::new(Wall::new(Bound::new(&self.0.source, &self.0.entries, schema)))).clone(),
+            _ => last
+                .insert(Arc::new(Wall::new(Bound::new(&self.0.source, &self.0.entries, self.0.sql.clone(), schema))))
+                .clone(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Name, Sharing, Source, Written, invalid};
+use super::{Entry, Name, Sharing, Source, SqlOptions, Written, invalid};
 use crate::matcher::Json;
 use crate::{Error, Filter, Result};
 
@@ -23,10 +23,10 @@ const KINDS: &[(&str, &[&str])] = &[
 ];
 
 impl Source {
-    pub(super) fn entries(&self) -> Result<Vec<Entry>> {
+    pub(super) fn parse(&self) -> Result<(Vec<Entry>, SqlOptions)> {
         let document = DeTable::parse(&self.text).map_err(|error| self.not_toml(&error))?;
         let document = document.get_ref();
-        self.only(document, "a policy", &["tenant_column", "tables"])?;
+        self.only(document, "a policy", &["tenant_column", "tables", "functions", "plan_cache_mib"])?;
         let tenant_column = document.get("tenant_column").map(|name| self.name(name)).transpose()?;
         let tables =
             document.get("tables").ok_or_else(|| self.fault(&(0..0), &invalid("the policy has no `[tables]`")))?;
@@ -36,7 +36,23 @@ impl Source {
         };
         let mut tables: Vec<_> = tables.iter().collect();
         tables.sort_by_key(|(table, _)| table.span().start);
-        tables.into_iter().map(entry).collect()
+        Ok((tables.into_iter().map(entry).collect::<Result<_>>()?, self.sql_options(document)?))
+    }
+
+    fn sql_options(&self, document: &DeTable) -> Result<SqlOptions> {
+        let functions = match document.get("functions") {
+            Some(item) if item.get_ref().as_array().is_none_or(|names| !names.is_empty()) => self.names(item)?,
+            _ => Vec::new(),
+        };
+        let mebibytes = match document.get("plan_cache_mib").map(|item| (item, json(item.get_ref()))) {
+            None => 32,
+            Some((_, Json::Integer(mebibytes @ 1..=65_536))) => mebibytes as usize,
+            Some((item, _)) => return Err(self.expected("a whole number from 1 to 65536", item)),
+        };
+        Ok(SqlOptions {
+            functions: functions.into_iter().map(|name| name.text).collect(),
+            cache_bytes: mebibytes << 20,
+        })
     }
 
     fn entry(&self, table: Name, item: &Item, tenant_column: Option<&Name>) -> Result<Entry> {

@@ -1,9 +1,9 @@
 //! Reads the schema of a PostgreSQL database.
 
 use foldhash::HashMap;
-use postgres::{Client, Row};
+use postgres::Row;
 
-use super::failure;
+use super::{Link, failure};
 use crate::matcher::ddl::{self, Dialect};
 use crate::matcher::schema::{
     Action, Bounds, Column, ColumnId, Enforcement, Fill, ForeignKey, Table, TableId, Traits, Type, UniqueKey,
@@ -21,17 +21,18 @@ const VERSION: &str = "
         UNION ALL SELECT xmin, cmin FROM pg_catalog.pg_constraint WHERE oid >= 16384
         UNION ALL SELECT xmin, cmin FROM pg_catalog.pg_index WHERE indexrelid >= 16384
         UNION ALL SELECT xmin, cmin FROM pg_catalog.pg_enum
+        UNION ALL SELECT xmin, cmin FROM pg_catalog.pg_proc WHERE oid >= 16384
         UNION ALL SELECT xmin, cmin FROM pg_catalog.pg_namespace
     ) AS versions";
 
-pub(super) fn version(client: &mut Client) -> Result<String, postgres::Error> {
-    client.query_typed_one(VERSION, &[])?.try_get(0)
+pub(super) fn version(client: &mut impl Link) -> Result<String, postgres::Error> {
+    client.fetch(VERSION)?.iter().map(|row| row.try_get::<_, &str>(0)).collect()
 }
 
-pub(super) fn read(client: &mut Client) -> Result<Schema> {
+pub(super) fn read(client: &mut impl Link) -> Result<Schema> {
     let mut catalog = Catalog::default();
     client
-        .query_typed(include_str!("catalog.sql"), &[])
+        .fetch(include_str!("catalog.sql"))
         .and_then(|rows| rows.iter().try_for_each(|row| catalog.add(row)))
         .map_err(failure)?;
     Ok(catalog.schema)
@@ -117,6 +118,7 @@ impl Catalog {
                 };
                 self.schema.table_mut(id).foreign_keys.push(key);
             }
+            (4, _, &[function], _) => self.schema.row_functions.push(function.into()),
             _ => {}
         }
         Ok(())

@@ -1,4 +1,5 @@
--- One statement, so that everything comes from one snapshot: a row for each table, column, unique index and foreign key.
+-- One statement, so that everything comes from one snapshot: a row for each table, column, unique index and foreign key,
+-- and for each function that takes a row.
 WITH RECURSIVE
 tables AS (
     SELECT c.oid, n.nspname::text, c.relname::text, c.relkind
@@ -60,4 +61,8 @@ FROM tables
 JOIN pg_catalog.pg_constraint k ON k.conrelid = tables.oid AND k.contype = 'f'
 -- A key to a partitioned table is listed again for each of its partitions.
 WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid)
+UNION ALL
+SELECT 4, 0, p.oid::int8, ARRAY[p.proname::text], '{}', NULL, NULL, NULL, NULL, NULL
+FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_type t ON t.oid = p.proargtypes[0]
+WHERE p.oid >= 16384 AND t.typtype IN ('c', 'p') AND p.pronargs - p.pronargdefaults <= 1
 ORDER BY 1, 2, 3

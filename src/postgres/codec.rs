@@ -12,6 +12,7 @@ use crate::matcher::schema::Type;
 use crate::matcher::value::time::DAY;
 use crate::matcher::value::{Uuid, canonical_json, widen};
 use crate::matcher::{Json, Value};
+use crate::rewrite::TenantValue;
 use crate::{Code, Result};
 
 /// PostgreSQL counts from the year 2000.
@@ -38,7 +39,7 @@ pub(super) fn wire_type(param: &Param, wire: Wire) -> Pg {
 
 /// A parameter or a value on its way to the server, in the type that [`wire_type`] gave for it.
 #[derive(Debug)]
-pub(super) struct Encoded<'a, T>(pub &'a T);
+pub(crate) struct Encoded<'a, T>(pub &'a T);
 
 impl ToSql for Encoded<'_, Param> {
     fn to_sql(&self, ty: &Pg, out: &mut BytesMut) -> Encoding<IsNull> {
@@ -47,6 +48,21 @@ impl ToSql for Encoded<'_, Param> {
             Param::Many(rows, column) => {
                 rows.iter().map(|row| Encoded(&row[*column])).collect::<Vec<_>>().to_sql(ty, out)
             }
+        }
+    }
+
+    fn accepts(_: &Pg) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
+
+impl ToSql for Encoded<'_, TenantValue> {
+    fn to_sql(&self, ty: &Pg, out: &mut BytesMut) -> Encoding<IsNull> {
+        match self.0 {
+            TenantValue::One(value) => Encoded(value).to_sql(ty, out),
+            TenantValue::Many(values) => values.iter().map(Encoded).collect::<Vec<_>>().to_sql(ty, out),
         }
     }
 

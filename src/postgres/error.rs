@@ -6,7 +6,8 @@ use crate::{Code, Error};
 
 /// Takes the server's main message alone: its DETAIL quotes rows, hidden ones too.
 #[cold]
-pub(crate) fn failure(error: postgres::Error) -> Error {
+pub(crate) fn failure(error: impl std::borrow::Borrow<postgres::Error>) -> Error {
+    let error = error.borrow();
     let Some(refusal) = error.as_db_error() else {
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
         return Code::DatabaseError.error(causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")));

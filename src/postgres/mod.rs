@@ -1,22 +1,31 @@
 //! PostgreSQL, through the postgres crate.
 
+#[cfg(feature = "tokio-postgres")]
+mod bridge;
 mod catalog;
 mod codec;
 mod connect;
 mod error;
+mod link;
+mod text;
 mod tls;
 
-use codec::{Encoded, decode, wire_type};
+#[cfg(feature = "tokio-postgres")]
+pub(crate) use bridge::Bridge;
+pub(crate) use codec::Encoded;
+use codec::{decode, wire_type};
 pub(crate) use error::failure;
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::{Client, RowIter, SimpleQueryMessage};
+pub(crate) use link::Link;
+use link::Rows;
+use postgres::types::Type;
+use postgres::{Client, SimpleQueryMessage};
 use quick_cache::unsync::Cache;
 
 use crate::database::{Database, Engine, Types};
 use crate::emit::Statement;
 use crate::matcher::ddl::Dialect;
 use crate::matcher::schema::Column;
-use crate::matcher::{Cursor, Value};
+use crate::matcher::{Cursor, Json, SqlReply, Value};
 use crate::{Code, IntoDriver, Result, Schema};
 
 /// The driver for PostgreSQL 15 and later.
@@ -33,10 +42,10 @@ pub type Postgres = Database<PostgresEngine>;
 /// A statement longer than this is not kept, and is not worth the server's compiling to machine code.
 const LARGE: usize = 16 << 10;
 
-pub struct PostgresEngine {
-    pub(crate) client: Client,
-    /// By text, with the types of its parameters appended.
-    prepared: Cache<String, postgres::Statement>,
+pub struct PostgresEngine<L = Client> {
+    pub(crate) client: L,
+    /// By text, with the types that it was prepared for.
+    prepared: Cache<String, (Vec<Type>, postgres::Statement)>,
 }
 
 impl Postgres {
@@ -47,6 +56,12 @@ impl Postgres {
 
     /// Takes over a connection, which must not be inside a transaction.
     pub fn new(client: Client) -> Result<Self> {
+        Self::linked(client)
+    }
+}
+
+impl<L: Link> Database<PostgresEngine<L>> {
+    pub(crate) fn linked(client: L) -> Result<Self> {
         let mut engine = PostgresEngine { client, prepared: Cache::new(256) };
         if engine.is_in_transaction()? {
             return Err(
@@ -65,8 +80,8 @@ impl IntoDriver<Postgres> for Client {
     }
 }
 
-impl PostgresEngine {
-    fn start(&mut self, statement: &mut Statement) -> Result<RowIter<'_>> {
+impl<L: Link> PostgresEngine<L> {
+    fn start(&mut self, statement: &mut Statement) -> Result<L::Rows<'_>> {
         let Statement { text, params, is_one_off } = statement;
         let params = std::mem::take(params);
         let (values, types) = (
@@ -75,32 +90,41 @@ impl PostgresEngine {
         );
         if text.len() > LARGE {
             // Compiling thousands of conditions takes the server minutes, and it cannot be cancelled.
-            self.client.batch_execute("SET jit = off").map_err(failure)?;
+            self.client.simple("SET jit = off").map_err(failure)?;
         }
         if *is_one_off || text.len() > LARGE {
-            return self.client.query_typed_raw(text, values.zip(types)).map_err(failure);
+            return self.client.run_once(text, values.zip(types)).map_err(failure);
         }
-        let length = text.len();
-        types.clone().for_each(|ty| text.push_str(ty.oid().format_into(&mut core::fmt::NumBuffer::new())));
-        let prepare = || self.client.prepare_typed(&text[..length], &types.collect::<Vec<_>>());
-        let prepared = match self.prepared.get(text.as_str()) {
-            Some(prepared) => prepared.clone(),
-            None => {
-                prepare().inspect(|prepared| self.prepared.insert(text.clone(), prepared.clone())).map_err(failure)?
-            }
-        };
-        self.client.query_raw(&prepared, values).map_err(failure)
+        let prepared = self.prepared(text, &types.collect::<smallvec::SmallVec<_, 4>>()).map_err(failure)?;
+        self.client.run(&prepared, values).map_err(failure)
+    }
+
+    #[inline]
+    pub(crate) fn kept(&self, sql: &str, types: &[Type]) -> Option<postgres::Statement> {
+        self.prepared.get(sql).filter(|prepared| prepared.0 == types).map(|prepared| prepared.1.clone())
+    }
+
+    /// A statement, which is prepared only the first time unless it is large.
+    pub(crate) fn prepared(&mut self, sql: &str, types: &[Type]) -> Result<postgres::Statement, postgres::Error> {
+        if let Some(prepared) = self.kept(sql, types) {
+            return Ok(prepared);
+        }
+        let prepared = self.client.prepare(sql, types)?;
+        if sql.len() <= LARGE {
+            self.prepared.insert(sql.into(), (types.to_vec(), prepared.clone()));
+        }
+        Ok(prepared)
     }
 }
 
-struct Results<'a> {
-    rows: RowIter<'a>,
+struct Results<R> {
+    rows: R,
     types: Types,
 }
 
-impl Cursor for Results<'_> {
+impl<R: Rows> Cursor for Results<R> {
     fn next(&mut self, cells: &mut Vec<Value>) -> Result<bool> {
-        let Some(row) = self.rows.next().map_err(failure)? else { return Ok(false) };
+        let Some(row) = self.rows.next_row().map_err(failure)? else { return Ok(false) };
         for (position, ty) in self.types.iter().enumerate() {
             cells.push(decode(*ty, &row, position)?);
         }
@@ -108,7 +132,7 @@ impl Cursor for Results<'_> {
     }
 }
 
-impl Engine for PostgresEngine {
+impl<L: Link> Engine for PostgresEngine<L> {
     const DIALECT: Dialect = Dialect::Postgres;
 
     fn query(&mut self, statement: &mut Statement, types: Types) -> Result<Box<dyn Cursor + '_>> {
@@ -117,18 +141,27 @@ impl Engine for PostgresEngine {
 
     fn execute(&mut self, statement: &mut Statement) -> Result<u64> {
         let mut rows = self.start(statement)?;
-        while rows.next().map_err(failure)?.is_some() {}
-        Ok(rows.rows_affected().unwrap_or(0))
+        while rows.next_row().map_err(failure)?.is_some() {}
+        Ok(rows.affected().unwrap_or(0))
     }
 
     fn batch(&mut self, script: &str) -> Result<()> {
-        self.client.batch_execute(script).map_err(failure)
+        self.client.simple(script).map(drop).map_err(failure)
+    }
+
+    fn query_text(&mut self, sql: &str, params: &[Json]) -> Result<SqlReply> {
+        text::query(&mut self.client, sql, params)
+    }
+
+    fn forget_statements(&mut self) {
+        self.prepared.clear();
+        self.client.forget_types();
     }
 
     fn is_in_transaction(&mut self) -> Result<bool> {
         // The client does not say. The two clocks agree only in the first statement of a transaction.
         let replies =
-            self.client.simple_query("SELECT pg_catalog.now() <> pg_catalog.statement_timestamp()").map_err(failure)?;
+            self.client.simple("SELECT pg_catalog.now() <> pg_catalog.statement_timestamp()").map_err(failure)?;
         Ok(replies.iter().any(|reply| matches!(reply, SimpleQueryMessage::Row(row) if row.get(0) == Some("t"))))
     }
 

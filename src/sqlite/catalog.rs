@@ -11,6 +11,9 @@ use crate::matcher::schema::{
 
 const DIALECT: Dialect = Dialect::Sqlite;
 
+/// One column of a foreign key: the key, its parent, the column here and there, and the two actions.
+type KeyPart = (u32, String, String, Option<String>, String, String);
+
 pub(super) fn version(connection: &Connection) -> Result<String> {
     let mut query = connection.prepare_cached(
         "SELECT schema_version || ' ' || foreign_keys FROM pragma_schema_version, pragma_foreign_keys",
@@ -130,14 +133,13 @@ impl Catalog<'_> {
 
     fn foreign_keys(&self, table: &Table, enforcement: Enforcement) -> Result<Vec<ForeignKey>> {
         let parts = r#"SELECT id, "table", "from", "to", on_delete, on_update FROM pragma_foreign_key_list(?, 'main') ORDER BY id DESC, seq"#;
-        let parts: Vec<(u32, String, String, Option<String>, String, String)> =
-            self.rows(parts, Some(&table.name), |row| row.try_into())?;
+        let parts: Vec<KeyPart> = self.rows(parts, Some(&table.name), |row| row.try_into())?;
         // SQLite refuses every write that involves a key to a missing table or column, so such a key needs no wall.
-        let key = |parts: &[(u32, String, String, Option<String>, String, String)]| {
+        let key = |parts: &[KeyPart]| {
             let (_, parent, _, _, on_delete, on_update) = &parts[0];
             let parent = *self.ids.get(&parent.to_ascii_lowercase())?;
             let columns: Vec<_> = parts.iter().map(|part| column(table, &part.2)).collect::<Option<_>>()?;
-            let to = |(position, part): (usize, &(_, _, _, Option<String>, _, _))| match &part.3 {
+            let to = |(position, part): (usize, &KeyPart)| match &part.3 {
                 Some(name) => column(&self.schema[parent], name),
                 None => self.schema[parent].primary_key.get(position).copied(),
             };

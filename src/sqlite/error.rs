@@ -5,16 +5,14 @@ use rusqlite::ffi;
 use crate::{Code, Error};
 
 #[cold]
-pub(crate) fn failure(error: rusqlite::Error) -> Error {
+pub(crate) fn failure(error: impl std::borrow::Borrow<rusqlite::Error>) -> Error {
     // The error's own text would quote the whole statement.
-    let (code, cause) = match &error {
+    let (code, cause) = match error.borrow() {
         rusqlite::Error::SqliteFailure(failure, cause) => {
             (i32::from(failure.extended_code), cause.clone().unwrap_or_else(|| failure.to_string()))
         }
-        other => (
-            other.sqlite_extended_error_code().unwrap_or(0),
-            other.to_string().split(" in ").next().unwrap_or_default().into(),
-        ),
+        rusqlite::Error::SqlInputError { error, msg, .. } => (i32::from(error.extended_code), msg.clone()),
+        other => (other.sqlite_extended_error_code().unwrap_or(0), other.to_string()),
     };
     let code = match code {
         ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY | ffi::SQLITE_CONSTRAINT_ROWID => {

@@ -7,34 +7,47 @@ use rusqlite::functions::{Aggregate, Context, FunctionFlags};
 use rusqlite::types::{Assign, ToSql};
 
 use super::codec::{Encoded, convert, decode};
-use crate::Granularity;
 use crate::matcher::Value;
 use crate::matcher::operation::{Accumulator, Measure, Rows};
 use crate::matcher::schema::{ColumnId, Type};
+use crate::rewrite::{Dialect, TenantParam, TenantValue};
+use crate::{Granularity, Scope};
 
 type List = (Rows, ColumnId);
 
-/// The lists that the running statement reads through `tenantwall_cell(list, position)`.
+/// What the running statement reads through functions.
 #[derive(Clone, Default)]
-pub(super) struct Lists(Arc<Mutex<Vec<List>>>);
+pub(super) struct Lists(Arc<Mutex<Lent>>);
+
+#[derive(Default)]
+struct Lent {
+    /// For `tenantwall_cell(list, position)`.
+    lists: Vec<List>,
+    /// For `tenantwall_tenant(which)`.
+    scope: Option<Scope>,
+}
 
 /// Takes the lists back when the statement is done.
 pub(super) struct Loan<'a>(&'a Lists);
 
 impl Lists {
     pub fn lend(&self, lists: Vec<List>) -> Loan<'_> {
-        *self.lock() = lists;
+        self.lock().lists = lists;
         Loan(self)
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<List>> {
+    pub fn set_scope(&self, scope: Option<Scope>) {
+        self.lock().scope = scope;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Lent> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.0.lock().clear();
+        self.0.lock().lists.clear();
     }
 }
 
@@ -60,8 +73,29 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<Lists> {
     connection.create_scalar_function("tenantwall_cell", 2, direct, move |call| {
         let (list, position) = (call.get::<u32>(0)? as usize, call.get::<u32>(1)? as usize);
         Ok(Encoded(
-            lent.lock().get(list).and_then(|(rows, column)| rows.cell(position, *column)).cloned().unwrap_or_default(),
+            lent.lock()
+                .lists
+                .get(list)
+                .and_then(|(rows, column)| rows.cell(position, *column))
+                .cloned()
+                .unwrap_or_default(),
         ))
+    })?;
+    // The scope stays the same while any statement runs, so SQLite may call this once a run, and use it for an index.
+    let lent = lists.clone();
+    connection.create_scalar_function("tenantwall_tenant", 1, pure, move |call| {
+        let which = TenantParam::from_code(usize::from(call.get::<u8>(0)?));
+        match lent.lock().scope.as_ref().map(|scope| which.of(scope, Dialect::Sqlite)) {
+            Some(Ok(TenantValue::One(tenant))) => Ok(Encoded(tenant)),
+            _ => Err(rusqlite::Error::UserFunctionError("the statement has no tenant".into())),
+        }
+    })?;
+    connection.create_scalar_function("tenantwall_uuid_bytes", 1, pure, |call| {
+        Ok(if let Some(Value::Uuid(uuid)) = convert(Type::Uuid, call.get_raw(0)) {
+            Some(uuid.into_bytes())
+        } else {
+            None
+        })
     })?;
     Ok(lists)
 }

@@ -4,12 +4,16 @@ mod catalog;
 mod codec;
 mod error;
 mod functions;
+mod lent;
+mod text;
 
+use std::borrow::Borrow;
 use std::path::Path;
 
 use codec::{Encoded, decode};
 pub(crate) use error::failure;
 use functions::Lists;
+pub(crate) use lent::Lent;
 use rusqlite::{CachedStatement, Connection, Rows};
 use self_cell::{MutBorrow, self_cell};
 
@@ -17,7 +21,7 @@ use crate::database::{Database, Engine, Types};
 use crate::emit::{Param, Statement};
 use crate::matcher::ddl::Dialect;
 use crate::matcher::schema::Column;
-use crate::matcher::{Cursor, Value};
+use crate::matcher::{Cursor, Json, SqlReply, Value};
 use crate::{Code, IntoDriver, Result, Schema};
 
 /// The driver for SQLite.
@@ -36,8 +40,8 @@ use crate::{Code, IntoDriver, Result, Schema};
 /// ```
 pub type Sqlite = Database<SqliteEngine>;
 
-pub struct SqliteEngine {
-    pub(crate) connection: Connection,
+pub struct SqliteEngine<C = Connection> {
+    connection: C,
     lists: Lists,
 }
 
@@ -68,10 +72,15 @@ impl IntoDriver<Sqlite> for Connection {
     }
 }
 
-impl SqliteEngine {
+impl<C: Borrow<Connection>> SqliteEngine<C> {
+    #[inline]
+    fn connection(&self) -> &Connection {
+        self.connection.borrow()
+    }
+
     #[inline]
     fn bound(&self, statement: &mut Statement) -> Result<Prepared<'_>> {
-        let mut prepared = self.connection.prepare_cached(&statement.text).map_err(failure)?;
+        let mut prepared = self.connection().prepare_cached(&statement.text).map_err(failure)?;
         let mut lists = Vec::new();
         for (position, (param, _)) in statement.params.drain(..).enumerate() {
             let value = match param {
@@ -98,7 +107,9 @@ struct Prepared<'a> {
 
 impl Drop for Prepared<'_> {
     fn drop(&mut self) {
-        self.statement.take().filter(|_| !self.keep).map(CachedStatement::discard);
+        if let Some(statement) = self.statement.take_if(|_| !self.keep) {
+            statement.discard();
+        }
     }
 }
 
@@ -132,7 +143,7 @@ impl Cursor for Results<'_> {
     }
 }
 
-impl Engine for SqliteEngine {
+impl<C: Borrow<Connection>> Engine for SqliteEngine<C> {
     const DIALECT: Dialect = Dialect::Sqlite;
 
     #[inline]
@@ -152,23 +163,31 @@ impl Engine for SqliteEngine {
     fn batch(&mut self, script: &str) -> Result<()> {
         match script {
             "BEGIN IMMEDIATE" | "COMMIT" => {
-                self.connection.prepare_cached(script).and_then(|mut cached| cached.raw_execute()).map(drop)
+                self.connection().prepare_cached(script).and_then(|mut cached| cached.raw_execute()).map(drop)
             }
-            _ => self.connection.execute_batch(script),
+            _ => self.connection().execute_batch(script),
         }
         .map_err(failure)
     }
 
+    fn query_text(&mut self, sql: &str, params: &[Json]) -> Result<SqlReply> {
+        text::query(self.connection(), sql, params)
+    }
+
+    fn forget_statements(&mut self) {
+        self.connection().flush_prepared_statement_cache();
+    }
+
     fn is_in_transaction(&mut self) -> Result<bool> {
-        Ok(!self.connection.is_autocommit())
+        Ok(!self.connection().is_autocommit())
     }
 
     fn schema_version(&mut self) -> Result<String> {
-        catalog::version(&self.connection).map_err(failure)
+        catalog::version(self.connection()).map_err(failure)
     }
 
     fn read_schema(&mut self) -> Result<Schema> {
-        catalog::read(&self.connection).map_err(failure)
+        catalog::read(self.connection()).map_err(failure)
     }
 
     #[inline]

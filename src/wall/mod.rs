@@ -8,11 +8,12 @@ mod rule;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use guard::ScopeGuard;
-pub(crate) use rule::{Owner, Rule};
+pub(crate) use rule::{Hole, Owner, Rule, Stamp};
 
 use crate::matcher::excerpt;
 use crate::matcher::schema::TableId;
 use crate::policy::Bound;
+use crate::rewrite::Plans;
 use crate::scope::Shape;
 use crate::{Code, Error, Result, Schema};
 
@@ -20,11 +21,17 @@ use crate::{Code, Error, Result, Schema};
 pub(crate) struct Wall {
     policy: Bound,
     rules: Vec<[OnceLock<Result<Box<Rule>>>; Shape::COUNT]>,
+    /// They go with the wall, so a new schema starts with none.
+    plans: OnceLock<Plans>,
 }
 
 impl Wall {
     pub fn new(policy: Bound) -> Self {
-        Self { rules: policy.schema.tables().iter().map(|_| Default::default()).collect(), policy }
+        Self {
+            rules: policy.schema.tables().iter().map(|_| Default::default()).collect(),
+            policy,
+            plans: OnceLock::new(),
+        }
     }
 
     pub fn schema(&self) -> &Arc<Schema> {
@@ -55,6 +62,23 @@ impl Wall {
         let rule =
             self.rules[table][shape.index()].get_or_init(|| rule::rule(&self.policy, table, shape).map(Box::new));
         rule.as_deref().map_err(Error::clone)
+    }
+
+    #[inline]
+    pub fn plans(&self) -> &Plans {
+        self.plans.get_or_init(|| Plans::new(self.policy.sql.cache_bytes))
+    }
+
+    /// Whether the policy lets SQL call a function.
+    pub fn allows_function(&self, name: &str) -> bool {
+        self.policy.sql.functions.iter().any(|allowed| allowed == name)
+    }
+
+    /// Whether a scope may change rows of a table that are its tenant's, and rows that are no one tenant's.
+    pub fn changeable(&self, table: TableId, shape: Shape) -> (bool, bool) {
+        let view = rule::View { policy: &self.policy, shape };
+        let may_change = |whose| view.may_change().contains(&whose) && !view.held(table, &[whose]).is_false();
+        (may_change(rule::Whose::Own), may_change(rule::Whose::Shared) || may_change(rule::Whose::Open))
     }
 
     pub fn owner(&self, table: TableId) -> Owner {

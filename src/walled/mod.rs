@@ -2,8 +2,11 @@
 
 mod aggregate;
 mod find;
+#[cfg(feature = "sqlite")]
+mod lending;
 mod protocol;
 mod scoped;
+mod statement;
 mod transaction;
 
 use std::sync::Arc;
@@ -11,8 +14,13 @@ use std::time::{Duration, Instant};
 
 pub use aggregate::Aggregate;
 pub use find::{Find, Stream};
-use scoped::Access;
+#[cfg(feature = "sqlite")]
+pub(crate) use lending::Home;
+pub(crate) use scoped::Access;
 pub use scoped::{Scoped, Stored};
+pub(crate) use statement::Admitted;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub(crate) use statement::split;
 
 use crate::notice::Notices;
 use crate::wall::Wall;
@@ -47,10 +55,12 @@ pub struct Walled<D> {
     refresh_at: Instant,
     refresh_every: Duration,
     /// A request has failed in the open transaction.
-    failed: bool,
+    pub(crate) failed: bool,
     /// A script has run in the open transaction, so that a rollback may change the schema.
     scripted: bool,
     notices: Notices,
+    /// The scope that opened each cursor.
+    cursors: std::collections::BTreeMap<crate::matcher::Text, Scope>,
 }
 
 /// What [`Walled::new`] takes: any [`Driver`], a `rusqlite::Connection` or a `postgres::Client`.
@@ -95,6 +105,7 @@ impl<D: Driver> Walled<D> {
             failed: false,
             scripted: false,
             notices: Notices::default(),
+            cursors: Default::default(),
         })
     }
 
@@ -144,8 +155,13 @@ impl<D: Driver> Walled<D> {
         self.notices.listen(Box::new(listener));
     }
 
+    #[cfg(any(feature = "sqlite", feature = "tokio-postgres"))]
+    pub(crate) fn scoped(&mut self, access: Access) -> Scoped<'_, D> {
+        Scoped::new(self, access)
+    }
+
     /// Reads the schema again, and says whether it has changed.
-    fn refresh(&mut self) -> Result<bool> {
+    pub(crate) fn refresh(&mut self) -> Result<bool> {
         let schema = self.driver.schema()?;
         self.refresh_at = Instant::now() + self.refresh_every;
         if self.wall.is_on(&schema) {
@@ -167,9 +183,6 @@ impl<D: Driver> Walled<D> {
         let outcome = fresh.and_then(|_| request(self)).or_else(|error| {
             // Once the database has refused a statement, the transaction around it is lost.
             let is_lost = self.failed || error.code() == Code::DatabaseError && self.driver.depth() > 0;
-            if error.is_unknown_name() {
-                self.refresh_at = Instant::now();
-            }
             if error.is_unknown_name() && !is_lost && self.refresh()? { request(self) } else { Err(error) }
         });
         self.noting_failure(outcome)
@@ -180,7 +193,14 @@ impl Walled<Memory> {
     /// An independent copy of the database behind the same wall, with no listeners. It costs next to nothing.
     pub fn snapshot(&self) -> Self {
         let (policy, wall) = (self.policy.clone(), self.wall.clone());
-        Self { driver: self.driver.snapshot(), policy, wall, notices: Notices::default(), ..*self }
+        Self {
+            driver: self.driver.snapshot(),
+            policy,
+            wall,
+            notices: Notices::default(),
+            cursors: Default::default(),
+            ..*self
+        }
     }
 }
 

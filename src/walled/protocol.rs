@@ -12,7 +12,9 @@ impl<D: Driver> Walled<D> {
     /// from anyone else, use [`Scoped::run`](crate::Scoped::run).
     pub fn run_trusted(&mut self, request: &[u8]) -> Result<Reply> {
         let (was_usable, request) = (self.usable(), Json::parse(request));
-        let is_rollback = request.as_ref().is_ok_and(|request| request.get("op") == Some(&"rollback".into()));
+        // SQL may hold a `ROLLBACK`, and says for itself if it does not.
+        let may_undo = |request: &Json| matches!(request.get("op").and_then(Json::as_str), Some("rollback" | "sql"));
+        let is_rollback = request.as_ref().is_ok_and(may_undo);
         let reply =
             if is_rollback { request } else { was_usable.and(request) }.and_then(|request| self.answer(request));
         self.noting_failure(reply)
@@ -35,6 +37,9 @@ impl<D: Driver> Walled<D> {
                     Some(reason) => self.system(reason),
                     None => self.scope(Scope::parse(scope)?),
                 };
+                if request.get("op") == Some(&"sql".into()) {
+                    return scoped.answer_sql(request);
+                }
                 return scoped.run(&Request::from_json(request)?);
             }
         };

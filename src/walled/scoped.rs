@@ -18,12 +18,12 @@ use crate::{Audience, Changes, Code, Driver, Error, Filter, Reply, Request, Resu
 /// Each method is atomic, and fails with one of the [`Code`]s having changed nothing.
 #[derive(Debug)]
 pub struct Scoped<'a, D> {
-    pub(super) db: &'a mut Walled<D>,
-    pub(super) access: Access,
+    pub(crate) db: &'a mut Walled<D>,
+    pub(crate) access: Access,
 }
 
-#[derive(Debug)]
-pub(super) enum Access {
+#[derive(Clone, Debug)]
+pub(crate) enum Access {
     Scope(Scope),
     /// No wall, for this reason.
     System(Text),
@@ -65,7 +65,7 @@ impl Access {
         }
     }
 
-    fn require_system(&self) -> Result<()> {
+    pub fn require_system(&self) -> Result<()> {
         match self {
             Self::System(reason) if reason.trim().is_empty() => {
                 Err(Code::NoScope.error("the system scope needs a reason"))
@@ -95,6 +95,11 @@ impl<'a, D: Driver> Scoped<'a, D> {
     #[inline]
     pub(super) fn new(db: &'a mut Walled<D>, access: Access) -> Self {
         Self { db, access }
+    }
+
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub(crate) fn reborrow(&mut self) -> Scoped<'_, D> {
+        Scoped::new(self.db, self.access.clone())
     }
 
     /// Starts a read of a table's rows.
@@ -197,9 +202,8 @@ impl<'a, D: Driver> Scoped<'a, D> {
         (db.scripted, db.refresh_at) = (db.in_transaction(), std::time::Instant::now());
         let done = db.driver.execute_script(script).and_then(|()| db.refresh());
         db.noting_failure(done)?;
-        let mut changes = Changes::default();
-        db.wall.schema().tables().iter().for_each(|table| changes.add(&table.name, Audience::Everyone));
-        db.notices.record(db.driver.depth(), changes);
+        db.cursors.clear();
+        db.notices.record(db.driver.depth(), Changes::everything(db.wall.schema()));
         Ok(())
     }
 }

@@ -51,7 +51,7 @@ impl<D: Driver> Walled<D> {
     }
 
     #[inline]
-    pub(super) fn usable(&self) -> Result<()> {
+    pub(crate) fn usable(&self) -> Result<()> {
         if self.failed {
             return Err(Code::TransactionFailed
                 .error("an earlier request failed in this transaction")
@@ -61,8 +61,11 @@ impl<D: Driver> Walled<D> {
     }
 
     #[inline]
-    pub(super) fn noting_failure<T>(&mut self, outcome: Result<T>) -> Result<T> {
-        self.failed |= outcome.is_err() && self.in_transaction();
+    pub(crate) fn noting_failure<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        if let Err(error) = &outcome {
+            self.failed |= self.in_transaction();
+            self.refresh_at = if error.is_unknown_name() { std::time::Instant::now() } else { self.refresh_at };
+        }
         outcome
     }
 }

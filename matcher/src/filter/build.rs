@@ -105,12 +105,14 @@ macro_rules! comparands {
 
 comparands! {
     bool => |value| Json::Bool(value);
-    i8, i16, i32, i64, u8, u16, u32 => |value| Json::Integer(value.into());
+    i64 => |value| Json::Integer(value);
+    i8, i16, i32, u8, u16, u32 => |value| Json::Integer(value.into());
     u64 => |value| value.into();
     usize => |value| (value as u64).into();
     f32 => |value| Json::Float(widen(value));
     f64 => |value| Json::Float(value);
-    &str, String, Text => |value| Json::Text(value.into());
+    Text => |value| Json::Text(value);
+    &str, String => |value| Json::Text(value.into());
     Decimal => |value| Json::number(&value.to_string());
     Uuid, Date, Time, DateTime, jiff::Timestamp => |value| Json::Text(value.to_string().into());
     &[u8], Vec<u8> => |value| Value::Bytes(value.into()).to_json();

@@ -8,6 +8,7 @@ mod upsert;
 pub use groups::Groups;
 pub use read::select;
 pub use rows::NewRows;
+pub use upsert::arbiter;
 
 use crate::operation::{Check, Delete, Group, Insert, Measure, Select, Update};
 use crate::reference::matches;

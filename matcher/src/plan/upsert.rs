@@ -40,6 +40,11 @@ impl NewRows<'_> {
     }
 }
 
+/// The position of the unique key by which an upsert on `key` matches a row, where `stamped` is the guard's column.
+pub fn arbiter(table: &Table, key: &[ColumnId], stamped: Option<ColumnId>, row: &[Value]) -> Result<usize> {
+    Arbiters { table, key, stamped }.of(&Rows::new(row.to_vec(), row.len())).map(|keys| keys[0])
+}
+
 /// Chooses among a table's unique keys, given the columns that the request names and the one that the guard fills.
 struct Arbiters<'a> {
     table: &'a Table,

@@ -93,6 +93,16 @@ impl Keys {
         self.take(key, read)?.ok_or_else(|| fault(format!("{} needs the key `{key}`", self.what)))
     }
 
+    /// Reads a string.
+    pub fn text(json: Json) -> Result<Text> {
+        text(json)
+    }
+
+    /// Reads a list.
+    pub fn items(json: Json) -> Result<Vec<Json>> {
+        items(json)
+    }
+
     fn filter(&mut self, key: &str) -> Result<Filter> {
         self.object.take(key).map_or(Ok(Filter::EVERYTHING), |tree| Filter::parse(tree, key))
     }
