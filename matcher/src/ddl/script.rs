@@ -86,6 +86,7 @@ impl Catalog {
         match self.schema.find(&table.name) {
             Some(_) if create.if_not_exists => Ok(()),
             Some(_) => Err(invalid(format!("the table `{}` already exists", table.name))),
+            None if columns.is_empty() => Err(unsupported(create).help("give the table a column")),
             None => {
                 let id = self.schema.add(table);
                 self.extend(id, &columns, &constraints)?;
