@@ -39,6 +39,7 @@ fn only_the_system_scope_migrates(engine: Engine) {
     refused(db.scope(tenant("acme")).migrate("PRAGMA foreign_keys = OFF"), Code::UnsupportedSql);
     refused(db.system("").migrate(NOTES), Code::NoScope);
     refused(db.system("forget to commit").migrate(&format!("BEGIN; {NOTES}")), Code::UnsupportedSql);
+    refused(db.system("a damaged file").migrate(&format!("{NOTES};\0 {NOTES}")), Code::UnsupportedSql);
     refused(db.system("test").count("notes"), Code::UnknownTable);
 }
 
@@ -52,7 +53,7 @@ fn a_migration_that_is_rolled_back_is_forgotten(engine: Engine) {
 }
 
 /// Runs a test on each real database, with a way to change its schema from another connection.
-fn under_a_deploy(test: fn(&mut Db, &dyn Fn(&str))) {
+fn under_a_deploy(test: impl Fn(&mut Db, &dyn Fn(&str))) {
     for engine in [Engine::Sqlite, Engine::Postgres] {
         let (scratch, mut db) = Scratch::walled(engine, TASKS, &policy(POLICY));
         db.refresh_every(Duration::from_secs(3600));
