@@ -4,7 +4,7 @@
 //! time and no round trips, so there they are a query of their own under the write lock.
 
 use super::{Database, Engine};
-use crate::emit::{REFUSAL, Subject, Verdict};
+use crate::emit::{REFUSAL, Subject, Verdict, is_batched};
 use crate::matcher::ddl::Dialect;
 use crate::matcher::operation::{Check, Delete, Group, Insert, Measure, Rows, Update};
 use crate::matcher::schema::{Action, ColumnId, Fill, Table};
@@ -15,11 +15,15 @@ impl<E: Engine> Database<E> {
     pub(super) fn insert_rows(&mut self, schema: &Schema, insert: &Insert, verdict: &Verdict) -> Result<Vec<Value>> {
         let table = verdict.table;
         let statements = if insert.columns.is_empty() { insert.rows.len() } else { 1 };
-        self.checked(schema, verdict, statements > 1, |database| {
-            for column in (0..table.columns.len()).filter(|_| E::DIALECT == Dialect::Sqlite) {
-                if insert.columns.contains(&column) || matches!(table[column].fill, Fill::Constant(_)) {
-                    accept::<E>(table, column, insert.rows.iter().map(|row| &row[column]))?;
-                }
+        self.checked(schema, verdict, statements > 1 || is_batched(E::DIALECT, table, insert), |database| {
+            if E::DIALECT == Dialect::Sqlite {
+                let is_known =
+                    |id: &ColumnId| insert.columns.contains(id) || matches!(table[*id].fill, Fill::Constant(_));
+                let known: Vec<_> = (0..table.columns.len()).filter(is_known).collect();
+                insert
+                    .rows
+                    .iter()
+                    .try_for_each(|row| known.iter().try_for_each(|id| accept::<E>(table, *id, &row[*id])))?;
             }
             let mut stored = Vec::new();
             for _ in 0..statements {
@@ -144,12 +148,13 @@ impl<E: Engine> Database<E> {
     }
 }
 
-/// Refuses the values of a new column that the engine would store wrongly, a NULL in a primary key among them.
-fn accept<'a, E: Engine>(table: &Table, column: ColumnId, mut values: impl Iterator<Item = &'a Value>) -> Result<()> {
-    let is_key = table.primary_key.contains(&column);
-    values.try_for_each(|value| {
-        if is_key && value.is_null() { Err(table.needs(&table[column])) } else { E::accept(&table[column], value) }
-    })
+/// Refuses a new cell that the engine would store wrongly, such as a NULL in a primary key.
+#[inline]
+fn accept<E: Engine>(table: &Table, column: ColumnId, value: &Value) -> Result<()> {
+    match value.is_null() && table.primary_key.contains(&column) {
+        true => Err(table.needs(&table[column])),
+        false => E::accept(&table[column], value),
+    }
 }
 
 /// Turns the error that a check raised inside a statement into that check's refusal.

@@ -15,6 +15,7 @@ pub(crate) use check::{Subject, Verdict};
 #[cfg(feature = "sqlite")]
 pub(crate) use predicate::storable;
 pub(crate) use read::group_types;
+pub(crate) use write::is_batched;
 
 use crate::Schema;
 use crate::matcher::Value;
@@ -32,6 +33,10 @@ pub struct Statement {
     pub(crate) params: Vec<(Param, Wire)>,
     /// A plan that was made for other parameters could be ruinous for these, or is not worth keeping.
     pub(crate) is_one_off: bool,
+    /// It returns few enough rows to hold at once.
+    pub(crate) is_page: bool,
+    /// It ends in one row of `VALUES`, to be repeated for each row of its parameters. Only SQLite is given such.
+    pub(crate) is_batched: bool,
 }
 
 #[derive(Debug)]
@@ -130,7 +135,7 @@ impl<'a> Writer<'a> {
     pub fn new(dialect: Dialect, schema: &'a Schema, out: &'a mut Statement) -> Self {
         out.text.clear();
         out.params.clear();
-        out.is_one_off = false;
+        (out.is_one_off, out.is_page, out.is_batched) = (false, false, false);
         Self { dialect, schema, out, aliases: 0, inline: false, locks_parents: false }
     }
 

@@ -5,6 +5,9 @@ use crate::matcher::operation::{Granularity, Group, Measure, Select};
 use crate::matcher::schema::{Column, ColumnId, Table, Type};
 use crate::matcher::{Predicate, Value};
 
+/// A result of at most so many rows need not be streamed.
+const PAGE_ROWS: u64 = 256;
+
 impl Writer<'_> {
     #[inline]
     pub fn select(&mut self, select: &Select) {
@@ -27,6 +30,7 @@ impl Writer<'_> {
                 writer.sql(if sort.descending { " NULLS FIRST" } else { " NULLS LAST" });
             }
         });
+        self.out.is_page = select.limit.is_some_and(|limit| limit <= PAGE_ROWS);
         // Both planners want to know the limit; as a parameter, it makes SQLite plan again on every run.
         let most = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
         if select.limit.is_some() || select.offset > 0 {

@@ -1,8 +1,8 @@
 //! Inserts, upserts, updates and deletes in SQL.
 
-use super::{Assigned, Row, Slot, Verdict, Writer};
+use super::{Assigned, Param, Row, Slot, Verdict, Wire, Writer};
 use crate::matcher::Predicate;
-use crate::matcher::ddl::quoted;
+use crate::matcher::ddl::{Dialect, quoted};
 use crate::matcher::operation::{Conflict, Delete, Insert, Update};
 use crate::matcher::predicate::Relation;
 use crate::matcher::schema::{ColumnId, Fill, Table, TableId, UniqueKey};
@@ -15,6 +15,14 @@ pub(super) fn rowid_within(table: &Table, key: &UniqueKey) -> Option<ColumnId> {
     (is_another && table[id].fill == Fill::Sequence && key.columns().any(|column| column == id)).then_some(id)
 }
 
+/// Whether an insert runs as many short lists of `VALUES`, which SQLite does fastest.
+///
+/// Rows that may refer to one another must arrive together.
+pub(crate) fn is_batched(dialect: Dialect, table: &Table, insert: &Insert) -> bool {
+    let is_plain = insert.rows.len() > 1 && insert.conflict.is_none() && !insert.returning;
+    dialect == Dialect::Sqlite && is_plain && table.foreign_keys.iter().all(|key| key.parent != insert.table)
+}
+
 impl Writer<'_> {
     /// With no columns to write, the statement inserts one row.
     pub fn insert(&mut self, insert: &Insert, verdict: &Verdict) {
@@ -25,7 +33,15 @@ impl Writer<'_> {
         } else {
             self.sql(" (").list(", ", &insert.columns, |writer, id| _ = writer.name(&table[*id].name)).sql(") ");
             let columns = insert.columns.iter().map(|id| (*id, &table[*id]));
-            self.rows(&insert.rows, columns).either(" WHERE 1", " WHERE true").verdict_condition(verdict);
+            if is_batched(self.dialect, table, insert) {
+                self.out.is_batched = true;
+                self.sql("VALUES (").list(", ", columns, |writer, (id, column)| {
+                    writer.param(Param::Many(insert.rows.clone(), id), Wire::of(column));
+                });
+                self.sql(")");
+            } else {
+                self.rows(&insert.rows, columns).either(" WHERE 1", " WHERE true").verdict_condition(verdict);
+            }
             if let Some(conflict) = &insert.conflict {
                 self.on_conflict(insert.table, conflict, verdict);
             }

@@ -17,6 +17,11 @@ pub trait Link {
         params: impl ExactSizeIterator<Item: ToSql>,
     ) -> Result<Self::Rows<'_>, Error>;
 
+    /// All the rows of a statement at once.
+    fn run_all(&mut self, statement: &Statement, params: &[impl ToSql + Sync]) -> Result<Vec<Row>, Error> {
+        self.run(statement, params.iter())?.all()
+    }
+
     /// Runs a statement that is not kept.
     fn run_once(
         &mut self,
@@ -30,13 +35,16 @@ pub trait Link {
 
     /// All the rows of a query that has no parameters.
     fn fetch(&mut self, sql: &str) -> Result<Vec<Row>, Error> {
-        let mut rows = self.run_once(sql, std::iter::empty::<(bool, Type)>())?;
-        std::iter::from_fn(|| rows.next_row().transpose()).collect()
+        self.run_once(sql, std::iter::empty::<(bool, Type)>())?.all()
     }
 }
 
 pub trait Rows {
     fn next_row(&mut self) -> Result<Option<Row>, Error>;
+
+    fn all(&mut self) -> Result<Vec<Row>, Error> {
+        std::iter::from_fn(|| self.next_row().transpose()).collect()
+    }
 
     /// How many rows the statement wrote, once it has given its last.
     fn affected(&self) -> Option<u64>;
@@ -55,6 +63,11 @@ impl Link for Client {
         params: impl ExactSizeIterator<Item: ToSql>,
     ) -> Result<RowIter<'_>, Error> {
         self.query_raw(statement, params)
+    }
+
+    /// This client's stream polls the socket for each row, which costs a page more than its query does.
+    fn run_all(&mut self, statement: &Statement, params: &[impl ToSql + Sync]) -> Result<Vec<Row>, Error> {
+        self.query(statement, &params.iter().map(|param| param as _).collect::<Vec<_>>())
     }
 
     fn run_once(&mut self, sql: &str, params: impl Iterator<Item = (impl ToSql, Type)>) -> Result<RowIter<'_>, Error> {
@@ -77,5 +90,15 @@ impl Rows for RowIter<'_> {
 
     fn affected(&self) -> Option<u64> {
         self.rows_affected()
+    }
+}
+
+impl Rows for std::vec::IntoIter<Row> {
+    fn next_row(&mut self) -> Result<Option<Row>, Error> {
+        Ok(self.next())
+    }
+
+    fn affected(&self) -> Option<u64> {
+        None
     }
 }

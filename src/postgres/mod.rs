@@ -82,7 +82,7 @@ impl IntoDriver<Postgres> for Client {
 
 impl<L: Link> PostgresEngine<L> {
     fn start(&mut self, statement: &mut Statement) -> Result<L::Rows<'_>> {
-        let Statement { text, params, is_one_off } = statement;
+        let Statement { text, params, is_one_off, .. } = statement;
         let params = std::mem::take(params);
         let (values, types) = (
             params.iter().map(|(param, _)| Encoded(param)),
@@ -135,8 +135,14 @@ impl<R: Rows> Cursor for Results<R> {
 impl<L: Link> Engine for PostgresEngine<L> {
     const DIALECT: Dialect = Dialect::Postgres;
 
-    fn query(&mut self, statement: &mut Statement, types: Types) -> Result<Box<dyn Cursor + '_>> {
-        Ok(Box::new(Results { rows: self.start(statement)?, types }))
+    fn query(&mut self, statement: &mut Statement, columns: Types) -> Result<Box<dyn Cursor + '_>> {
+        if statement.is_page && !statement.is_one_off && statement.text.len() <= LARGE {
+            let (values, types): (Vec<_>, Vec<_>) =
+                statement.params.iter().map(|(param, wire)| (Encoded(param), wire_type(param, *wire))).unzip();
+            let rows = self.prepared(&statement.text, &types).and_then(|kept| self.client.run_all(&kept, &values));
+            return Ok(Box::new(Results { rows: rows.map_err(failure)?.into_iter(), types: columns }));
+        }
+        Ok(Box::new(Results { rows: self.start(statement)?, types: columns }))
     }
 
     fn execute(&mut self, statement: &mut Statement) -> Result<u64> {

@@ -40,6 +40,9 @@ use crate::{Code, IntoDriver, Result, Schema};
 /// ```
 pub type Sqlite = Database<SqliteEngine>;
 
+/// About how many cells one statement of a long insert takes.
+const BATCH_PARAMS: usize = 128;
+
 pub struct SqliteEngine<C = Connection> {
     connection: C,
     lists: Lists,
@@ -94,6 +97,30 @@ impl<C: Borrow<Connection>> SqliteEngine<C> {
         }
         let lists = (!lists.is_empty()).then(|| self.lists.lend(lists));
         Ok(Prepared { statement: Some(prepared), keep: statement.text.len() < 16 << 10, _lists: lists })
+    }
+
+    /// Repeats the statement's one row of `VALUES`, to insert many with each run.
+    fn execute_in_batches(&self, statement: &mut Statement) -> rusqlite::Result<u64> {
+        let many = |(param, _)| if let Param::Many(rows, column) = param { Some((rows, column)) } else { None };
+        let (rows, columns): (Vec<_>, Vec<_>) = statement.params.drain(..).filter_map(many).unzip();
+        let Some(rows) = rows.first() else { return Ok(0) };
+        let (most, another) =
+            (BATCH_PARAMS.div_ceil(columns.len()), format!(", (?{})", ", ?".repeat(columns.len() - 1)));
+        let (mut done, mut written) = (0, 0);
+        while done < rows.len() {
+            let size = most.min(rows.len() - done);
+            let mut prepared =
+                self.connection().prepare_cached(&(statement.text.clone() + &another.repeat(size - 1)))?;
+            while done + size <= rows.len() {
+                for (position, row) in rows.slice(done..done + size).iter().enumerate() {
+                    for (number, column) in (position * columns.len() + 1..).zip(&columns) {
+                        prepared.raw_bind_parameter(number, Encoded(&row[*column]))?;
+                    }
+                }
+                (done, written) = (done + size, written + prepared.raw_execute()? as u64);
+            }
+        }
+        Ok(written)
     }
 }
 
@@ -156,6 +183,9 @@ impl<C: Borrow<Connection>> Engine for SqliteEngine<C> {
     }
 
     fn execute(&mut self, statement: &mut Statement) -> Result<u64> {
+        if statement.is_batched {
+            return self.execute_in_batches(statement).map_err(failure);
+        }
         let written = self.bound(statement)?.statement.as_mut().map_or(Ok(0), |statement| statement.raw_execute());
         Ok(written.map_err(failure)? as u64)
     }

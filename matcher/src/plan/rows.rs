@@ -159,8 +159,10 @@ pub(super) fn bind_row(table: &Table, row: &Json, cells: &mut [Value], given: &m
     let mut next = 0;
     for (name, json) in entries {
         // Rows mostly list their columns in the table's order.
-        let ahead = table.columns[next..].iter().position(|column| column.name == *name);
-        let id = ahead.map_or_else(|| table.id(name, Code::InvalidRequest), |ahead| Ok(next + ahead))?;
+        let id = match table.columns[next..].iter().position(|column| column.name == *name) {
+            Some(ahead) => next + ahead,
+            None => table.id(name, Code::InvalidRequest)?,
+        };
         if std::mem::replace(&mut given[id], true) {
             return Err(Code::InvalidRequest.error(format!("the column `{name}` is named twice")));
         }

@@ -15,11 +15,21 @@ impl Column {
     /// The value of this column's type that is next to `json`, and on which side of it that value lies.
     ///
     /// Settling a comparand here leaves the engines nothing to round. A `json` of the wrong type is `wrong_type`.
+    #[inline(always)]
     pub(crate) fn nearest(&self, json: &Json, wrong_type: Code) -> Result<(Value, Ordering)> {
+        match (self.ty, json) {
+            (Type::Integer, Json::Integer(integer)) => Ok((Value::Integer(*integer), Ordering::Equal)),
+            (Type::Text | Type::Other, Json::Text(text)) => {
+                Ok((Value::Text(storable_text(text)?.into()), Ordering::Equal))
+            }
+            _ => self.converted(json, wrong_type),
+        }
+    }
+
+    /// The rarer cases of [`Column::nearest`], kept out of its callers' loops.
+    fn converted(&self, json: &Json, wrong_type: Code) -> Result<(Value, Ordering)> {
         let exact = |value| Some((value, Ordering::Equal));
         let nearest = match (self.ty, json) {
-            (Type::Integer, Json::Integer(integer)) => exact(Value::Integer(*integer)),
-            (Type::Text | Type::Other, Json::Text(text)) => exact(Value::Text(storable_text(text)?.into())),
             (_, Json::Float(float)) if !float.is_finite() => return Err(not_finite(*float)),
             (Type::Integer, _) => {
                 written(json).and_then(|number| beside(Value::Integer(number.to_integer()?), &number))
@@ -71,6 +81,7 @@ impl Column {
     }
 
     /// The value to store for `json`. One that the column would round, cut or refuse is `INVALID_VALUE`.
+    #[inline(always)]
     pub fn store(&self, json: &Json) -> Result<Value> {
         if matches!(json, Json::Null) {
             return Ok(Value::Null);
@@ -106,9 +117,11 @@ impl Column {
 
 impl Bounds {
     /// Whether a column with these bounds stores `value` unchanged.
+    #[inline]
     pub fn contain(&self, value: &Value) -> bool {
         let fits = |text: &str, most: u32| text.len() <= most as usize || text.chars().count() <= most as usize;
         match (self, value) {
+            (Self::None, _) => true,
             (Self::Bits(bits), Value::Integer(integer)) => matches!(integer >> (bits - 1), 0 | -1),
             (Self::Length(most), Value::Text(text)) => fits(text, *most),
             (Self::Padded(most), Value::Text(text)) => fits(text, *most) && !text.ends_with(' '),
