@@ -1,68 +1,12 @@
 //! Drifts that have really happened, planted in a driver, to show that the kit can fail.
 
-use std::sync::Arc;
-
-use tenantwall::matcher::operation::{Delete, Group, Insert, Select, Update};
+use tenantwall::Code;
+use tenantwall::matcher::Predicate;
 use tenantwall::matcher::predicate::Comparison;
 use tenantwall::matcher::schema::{ColumnId, Table};
-use tenantwall::matcher::{Cursor, Predicate, Value};
-use tenantwall::{Code, Driver, Memory, Result, Schema};
 use tenantwall_fidelity::{Battery, Failure, Finding, Oracle, Store, Story};
 
-/// What a faulty driver makes of a filter on a table.
-pub type Drift = fn(&Table, Predicate) -> Predicate;
-
-/// The in-memory driver, with one drift.
-pub struct Faulty(pub Memory, pub Drift);
-
-impl Driver for Faulty {
-    fn schema(&mut self) -> Result<Arc<Schema>> {
-        self.0.schema()
-    }
-
-    fn execute_script(&mut self, script: &str) -> Result<()> {
-        self.0.execute_script(script)
-    }
-
-    fn select(&mut self, schema: &Schema, select: &Select) -> Result<Box<dyn Cursor + '_>> {
-        self.0
-            .select(schema, &Select { filter: self.1(&schema[select.table], select.filter.clone()), ..select.clone() })
-    }
-
-    fn group(&mut self, schema: &Schema, group: &Group) -> Result<Vec<Vec<Value>>> {
-        self.0.group(schema, &Group { filter: self.1(&schema[group.table], group.filter.clone()), ..group.clone() })
-    }
-
-    fn insert(&mut self, schema: &Schema, insert: &Insert) -> Result<Vec<Value>> {
-        self.0.insert(schema, insert)
-    }
-
-    fn update(&mut self, schema: &Schema, update: &Update) -> Result<u64> {
-        self.0
-            .update(schema, &Update { filter: self.1(&schema[update.table], update.filter.clone()), ..update.clone() })
-    }
-
-    fn delete(&mut self, schema: &Schema, delete: &Delete) -> Result<u64> {
-        self.0
-            .delete(schema, &Delete { filter: self.1(&schema[delete.table], delete.filter.clone()), ..delete.clone() })
-    }
-
-    fn begin(&mut self) -> Result<()> {
-        self.0.begin()
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        self.0.commit()
-    }
-
-    fn rollback(&mut self) -> Result<()> {
-        self.0.rollback()
-    }
-
-    fn depth(&self) -> usize {
-        self.0.depth()
-    }
-}
+use crate::tap::{Drift, Tap};
 
 /// Lets `change` replace each node of a filter, from the leaves up.
 fn everywhere(filter: Predicate, change: &impl Fn(Predicate) -> Predicate) -> Predicate {
@@ -123,7 +67,7 @@ pub const NO_TENANT_MEANS_ALL: Drift = |table, filter| {
 
 /// The battery as a user gets it, with its default budget.
 fn battery(drift: Drift) -> Battery {
-    Battery::on([Store::new("faulty", move || Ok(Faulty(Memory::default(), drift)))])
+    Battery::on([Store::new("faulty", move || Ok(Tap::drifting(drift)))])
 }
 
 /// The story in which a battery catches its drift, after a look at how small and how well saved it is.

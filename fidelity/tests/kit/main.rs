@@ -8,6 +8,8 @@ mod drifts;
 mod mirror;
 mod stories;
 mod strategies;
+mod tap;
+mod wall;
 
 /// The test server. Without one the tests fail, so that PostgreSQL is never skipped in silence.
 fn server() -> String {

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 use tenantwall::{Code, Driver, Memory, Scope, Sqlite, Walled, col};
 use tenantwall_fidelity::{Battery, Mirror, Scratch, Store};
 
-use crate::drifts::{Faulty, NE_DROPS_NULL, WHERE_IGNORED};
+use crate::drifts::{NE_DROPS_NULL, WHERE_IGNORED};
 use crate::server;
+use crate::tap::Tap;
 
 const TASKS: &str = "CREATE TABLE tasks (id INTEGER PRIMARY KEY, org TEXT, points INTEGER, share DOUBLE PRECISION);";
 
@@ -25,7 +26,7 @@ fn it_passes_the_battery_over_two_sound_drivers() {
 #[test]
 #[should_panic = "the mirrored drivers differ"]
 fn a_read_that_drifts_fails_the_test() {
-    let mut db = walled((Faulty(Memory::default(), NE_DROPS_NULL), TASKS), (Sqlite::open(":memory:").unwrap(), TASKS));
+    let mut db = walled((Tap::drifting(NE_DROPS_NULL), TASKS), (Sqlite::open(":memory:").unwrap(), TASKS));
     let mut acme = db.scope(Scope::tenant("acme").unwrap());
     acme.insert("tasks", &json!({"points": null})).unwrap();
     let _ = acme.find("tasks").filter(col("points").ne(3)).all::<Value>();
@@ -34,7 +35,7 @@ fn a_read_that_drifts_fails_the_test() {
 #[test]
 #[should_panic = "the mirrored drivers differ"]
 fn a_write_that_drifts_fails_the_test() {
-    let mut db = walled((Memory::default(), TASKS), (Faulty(Memory::default(), WHERE_IGNORED), TASKS));
+    let mut db = walled((Memory::default(), TASKS), (Tap::drifting(WHERE_IGNORED), TASKS));
     let mut acme = db.scope(Scope::tenant("acme").unwrap());
     acme.insert("tasks", &json!({"points": 1})).unwrap();
     let _ = acme.delete("tasks", col("points").eq(3));
