@@ -1,0 +1,1 @@
+../sample/schema.sql

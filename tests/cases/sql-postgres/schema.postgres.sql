@@ -1,0 +1,12 @@
+CREATE EXTENSION citext;
+CREATE TABLE projects (id SERIAL PRIMARY KEY, org TEXT NOT NULL, name TEXT);
+CREATE TABLE tasks (id SERIAL PRIMARY KEY, org TEXT NOT NULL, project_id INTEGER REFERENCES projects, title TEXT, data JSONB);
+CREATE INDEX by_title ON tasks (lower(title));
+CREATE INDEX by_data ON tasks USING gin (data);
+CREATE TABLE names (id INTEGER PRIMARY KEY, org CITEXT NOT NULL);
+CREATE TABLE events (id INTEGER, org TEXT NOT NULL) PARTITION BY LIST (org);
+CREATE TABLE events_rest PARTITION OF events DEFAULT;
+CREATE FUNCTION peek(tasks) RETURNS TEXT LANGUAGE sql AS 'SELECT max(title) FROM tasks';
+CREATE FUNCTION twice(INTEGER) RETURNS INTEGER LANGUAGE sql AS 'SELECT $1 * 2';
+INSERT INTO tasks (org, title) VALUES ('acme', 'mine'), ('globex', 'SECRET');
+INSERT INTO names VALUES (1, 'acme'), (2, 'ACME');

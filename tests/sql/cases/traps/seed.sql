@@ -1,0 +1,1 @@
+../awkward/seed.sql
