@@ -71,6 +71,10 @@ pub struct Column {
     pub required: bool,
     /// What it gets when a new row leaves it out.
     pub fill: Fill,
+    /// The SQL of its default, if the catalog gives that.
+    pub default: Text,
+    /// How SQLite's existing rows spell it, if it is a timestamp or a UUID.
+    pub spelling: Spelling,
     /// Only the database writes it: it is computed, or an identity that is always generated.
     pub read_only: bool,
     /// The database's `=` is not equality of code points, as with `NOCASE`, `citext`, `char(n)` and enums.
@@ -95,6 +99,36 @@ pub enum Type {
     /// Any other type. It is read and written as the database's text for it.
     #[default]
     Other,
+}
+
+/// One of the ways in which applications store a timestamp or a UUID in SQLite.
+///
+/// Its keys and references compare what is stored, so new values are written in the way of the old ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Spelling {
+    /// `2027-03-01 09:00:00`, or a UUID in lower case with hyphens.
+    #[default]
+    Usual,
+    /// Other text for an instant, in UTC.
+    Instant {
+        /// What stands between the day and the time.
+        separator: char,
+        /// It has three digits after the second, even if they are zeros.
+        milliseconds: bool,
+        /// What ends it, such as `Z`.
+        zone: &'static str,
+    },
+    /// A count, since 1970, of units of so many microseconds.
+    Ticks(i64),
+    /// Other text for a UUID.
+    Hex {
+        /// It is in upper case.
+        upper: bool,
+        /// It has hyphens.
+        hyphens: bool,
+    },
+    /// A UUID's 16 bytes.
+    Bytes,
 }
 
 /// The values of its class that a column can hold.

@@ -9,6 +9,8 @@ use crate::matcher::ddl::Dialect;
 use crate::matcher::operation::{Delete, Group, Insert, Select, Update};
 use crate::matcher::schema::{Column, Type};
 use crate::matcher::{Cursor, Json, RawSql, SqlReply, Value};
+use crate::rewrite::lexer::lex;
+use crate::rewrite::statements;
 use crate::{Code, Driver, Result, Schema};
 
 /// The types of a result's columns.
@@ -118,6 +120,7 @@ impl<E: Engine> Driver for Database<E> {
             return Err(Code::UnsupportedSql.error("the script holds a NUL character"));
         }
         self.schema = None;
+        let script = &if self.depth > 0 { without_transactions(script, E::DIALECT) } else { script.into() };
         let done = self.engine.batch(script).and_then(|()| {
             // Later writes would be acknowledged and never committed, or committed when they should not be.
             (self.engine.is_in_transaction()? == (self.depth > 0)).ok_or_else(|| {
@@ -213,4 +216,17 @@ impl<E> std::fmt::Debug for Database<E> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Database").finish_non_exhaustive()
     }
+}
+
+/// A script that is to run inside a transaction, without the `BEGIN` and `COMMIT` that dumps and migration tools write.
+fn without_transactions(script: &str, dialect: Dialect) -> String {
+    let (mut kept, lexemes) = (script.to_owned(), lex(script, dialect).unwrap_or_default());
+    for statement in
+        statements(&lexemes).filter(|words| words[0].is_any(&["begin", "start", "commit"]) && words.len() <= 3)
+    {
+        statement.iter().for_each(|word| {
+            kept.replace_range(word.start..word.start + word.text.len(), &" ".repeat(word.text.len()))
+        });
+    }
+    kept
 }

@@ -3,7 +3,7 @@
 use super::{Assigned, Row, Wire, Writer};
 use crate::matcher::Value;
 use crate::matcher::ddl::Dialect::{Postgres, Sqlite};
-use crate::matcher::schema::{Column, ColumnId, Type};
+use crate::matcher::schema::{Column, ColumnId, Spelling, Type};
 
 /// The text that SQLite stores for a value. Times are spelt as its own functions spell them, and sort as text.
 pub(crate) fn sqlite_text(value: &Value) -> String {
@@ -11,6 +11,29 @@ pub(crate) fn sqlite_text(value: &Value) -> String {
         Value::Timestamp(instant) => format!("{} {}", instant.date(), sqlite_text(&Value::Time(instant.time()))),
         Value::Time(time) if time.subsec_nanosecond() != 0 => format!("{time:.6}"),
         other => other.to_string(),
+    }
+}
+
+/// A value as SQLite is to store it in a column that has this spelling.
+pub(super) fn respelt(value: &Value, spelling: Spelling) -> Value {
+    match (value, spelling) {
+        (Value::Uuid(uuid), Spelling::Bytes) => Value::Bytes(uuid.into_bytes().into()),
+        (Value::Uuid(uuid), Spelling::Hex { upper, hyphens }) => {
+            let text = if hyphens { uuid.to_string() } else { uuid.simple().to_string() };
+            Value::Text(if upper { text.to_uppercase() } else { text }.into())
+        }
+        (Value::Timestamp(_), Spelling::Ticks(unit)) => match value.microseconds().unwrap_or(0) {
+            whole if whole % unit == 0 => Value::Integer(whole / unit),
+            finer => Value::Float(finer as f64 / unit as f64),
+        },
+        (Value::Timestamp(instant), Spelling::Instant { separator, milliseconds, zone }) => {
+            let time = match milliseconds && instant.microsecond() == 0 {
+                true => format!("{:.3}", instant.time()),
+                false => sqlite_text(&Value::Time(instant.time())),
+            };
+            Value::Text(format!("{}{separator}{time}{zone}", instant.date()).into())
+        }
+        _ => value.clone(),
     }
 }
 

@@ -21,7 +21,7 @@ use crate::Schema;
 use crate::matcher::Value;
 use crate::matcher::ddl::Dialect;
 use crate::matcher::operation::Rows;
-use crate::matcher::schema::{Bounds, Column, ColumnId, Table, Type};
+use crate::matcher::schema::{Bounds, Column, ColumnId, Spelling, Table, Type};
 
 /// What a statement's error starts with when a check fails. The check's position follows.
 pub(crate) const REFUSAL: &str = "tenantwall:";
@@ -44,6 +44,15 @@ pub(crate) enum Param {
     One(Value),
     /// One column of some rows.
     Many(Rows, ColumnId),
+}
+
+impl Param {
+    fn many(rows: &Rows, id: ColumnId, column: &Column) -> Self {
+        match column.spelling {
+            Spelling::Usual => Self::Many(rows.clone(), id),
+            other => Self::Many(Rows::new(Vec::from_iter(rows.iter().map(|row| cell::respelt(&row[id], other))), 1), 0),
+        }
+    }
 }
 
 /// The type that PostgreSQL is told a parameter has.
@@ -222,7 +231,7 @@ impl<'a> Writer<'a> {
     /// A value of a column's type.
     #[inline]
     fn value(&mut self, column: &Column, value: &Value) -> &mut Self {
-        self.typed(column, |writer| writer.scalar(value.clone(), Wire::of(column)))
+        self.typed(column, |writer| writer.scalar(cell::respelt(value, column.spelling), Wire::of(column)))
     }
 
     /// Casts what `write` writes to a column's type, if it travels as text.
@@ -275,7 +284,7 @@ impl<'a> Writer<'a> {
             self.param(Param::One(Value::Integer(rows.len() as i64)), Wire::Of(Type::Integer)).sql(") ");
         }
         self.sql("SELECT ").list(", ", columns, |writer, (id, column)| {
-            let many = || Param::Many(rows.clone(), id);
+            let many = || Param::many(rows, id, column);
             match rows.cell(0, id) {
                 Some(only) if rows.len() == 1 => writer.value(column, only),
                 _ if is_series => writer.sql("tenantwall_cell(").param(many(), Wire::of(column)).sql(", i)"),

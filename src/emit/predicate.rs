@@ -265,6 +265,16 @@ impl Writer<'_> {
     fn exists<H: Slot>(&mut self, row: Row, Exists { join, filter }: &Exists<H>) -> &mut Self {
         let (table, alias) = (&self.schema[join.table], self.alias());
         let related = Row::new(table, &alias);
+        let is_respelt = |(_, its): &(ColumnId, ColumnId)| self.is_inexact(&table[*its]) && !table[*its].loose;
+        if join.kind == Relation::SameKey && join.on.iter().any(is_respelt) {
+            // No index serves such a key, so SQLite gathers the related rows' keys once. `quote` lets NULLs be equal.
+            let key = |writer: &mut Self, row, column| _ = writer.sql("quote(").exact(row, column).sql(")");
+            self.sql("((").list(", ", &join.on, |writer, (own, _)| key(writer, row, *own)).sql(") IN (SELECT ");
+            return self
+                .list(", ", &join.on, |writer, (_, its)| key(writer, related, *its))
+                .matching(related, filter)
+                .sql("))");
+        }
         let lock = std::mem::take(&mut self.locks_parents);
         self.sql("EXISTS (SELECT 1 FROM ")
             .table(table, &alias)

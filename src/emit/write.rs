@@ -36,7 +36,7 @@ impl Writer<'_> {
             if is_batched(self.dialect, table, insert) {
                 self.out.is_batched = true;
                 self.sql("VALUES (").list(", ", columns, |writer, (id, column)| {
-                    writer.param(Param::Many(insert.rows.clone(), id), Wire::of(column));
+                    writer.param(Param::many(&insert.rows, id, column), Wire::of(column));
                 });
                 self.sql(")");
             } else {

@@ -78,6 +78,7 @@ impl Catalog {
             ) => {
                 let mut column = typed(name, declared, bare, is_loose, row.try_get("labels")?);
                 (column.required, column.read_only) = (required, is_always || is_computed);
+                column.default = default.into();
                 column.fill = match default {
                     _ if is_computed => Fill::Computed,
                     _ if is_identity => Fill::Sequence,

@@ -2,7 +2,8 @@
 -- and for each function that takes a row.
 WITH RECURSIVE
 tables AS (
-    SELECT c.oid, n.nspname::text, c.relname::text, c.relkind
+    SELECT c.oid, n.nspname::text, c.relname::text, c.relkind,
+        array_position(pg_catalog.current_schemas(false), n.nspname) AS path_position
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 ),
@@ -15,7 +16,8 @@ domains AS (
 bases AS (SELECT d.* FROM domains d JOIN pg_catalog.pg_type t ON t.oid = d.base AND t.typtype <> 'd')
 SELECT 0 AS kind, oid AS relation, 0::int8 AS position, ARRAY[nspname, relname] AS texts,
     ARRAY[
-        pg_catalog.pg_table_is_visible(oid),
+        -- Whether the search path finds it by its bare name, which a temporary table must not change.
+        coalesce(path_position = min(path_position) OVER (PARTITION BY relname), false),
         relkind IN ('v', 'm'),
         relkind IN ('r', 'p') AND pg_catalog.has_any_column_privilege(oid, 'UPDATE')
     ] AS flags,

@@ -13,7 +13,7 @@ pub(super) enum Behaviour {
     Total,
     /// It may fail, and its error may quote the value.
     Partial,
-    /// It has effects, or gives another answer each time.
+    /// It has effects, gives another answer each time, or gives a type that others fail to be cast to.
     Volatile,
 }
 
@@ -21,7 +21,7 @@ const POSTGRES_TOTAL: &str = "array_length ascii bit_length bool_and bool_or btr
     coalesce concat concat_ws count cume_dist current_database current_schema current_schemas dense_rank every first_value \
     greatest grouping initcap isempty isfinite json_agg jsonb_agg jsonb_exists jsonb_extract_path jsonb_extract_path_text \
     jsonb_typeof lag last_value lead least left length lower lower_inc ltrim max md5 min now nullif num_nonnulls num_nulls \
-    octet_length percent_rank pg_backend_pid pg_typeof quote_ident quote_literal quote_nullable rank replace reverse right row \
+    octet_length percent_rank pg_backend_pid quote_ident quote_literal quote_nullable rank replace reverse right row \
     row_number rtrim similarity starts_with statement_timestamp string_agg strpos to_tsvector transaction_timestamp translate \
     unaccent upper upper_inc version";
 
@@ -31,7 +31,8 @@ const POSTGRES_PARTIAL: &str = "abs acos acosd acosh age any_value array_agg arr
     bit_count bit_or bit_xor bool broadcast casefold cbrt ceil ceiling chr col_description convert_from convert_to corr cos cosd \
     cosh cot covar_pop covar_samp crc32 crypt current_setting current_time current_timestamp date date_add date_bin date_part \
     date_subtract date_trunc daterange decode degrees difference digest div encode enum_first enum_last enum_range erf exp \
-    factorial family float4 float8 floor format format_type gcd generate_series generate_subscripts get_bit get_byte hashtext \
+    factorial family float4 float8 floor format format_type gcd generate_series generate_subscripts get_bit get_byte \
+    has_column_privilege has_schema_privilege has_sequence_privilege has_table_privilege hashtext \
     hashtextextended hmac host int2 int4 int4range int8 int8range json_array json_array_elements json_array_elements_text \
     json_array_length json_build_array json_build_object json_each json_each_text json_extract_path json_extract_path_text \
     json_object json_object_agg json_object_keys json_populate_record json_populate_recordset json_strip_nulls json_to_record \
@@ -58,25 +59,25 @@ const POSTGRES_PARTIAL: &str = "abs acos acosd acosh age any_value array_agg arr
 
 const POSTGRES_VOLATILE: &str = "array_sample array_shuffle clock_timestamp currval gen_random_bytes gen_random_uuid gen_salt \
     lastval nextval pg_advisory_lock pg_advisory_lock_shared pg_advisory_unlock pg_advisory_unlock_all \
-    pg_advisory_unlock_shared pg_advisory_xact_lock pg_advisory_xact_lock_shared pg_current_xact_id pg_sleep \
+    pg_advisory_unlock_shared pg_advisory_xact_lock pg_advisory_xact_lock_shared pg_current_xact_id pg_sleep pg_typeof \
     pg_try_advisory_lock pg_try_advisory_lock_shared pg_try_advisory_xact_lock pg_try_advisory_xact_lock_shared random \
     random_normal timeofday txid_current uuid_generate_v1 uuid_generate_v4 uuidv4 uuidv7";
 
 const SQLITE_TOTAL: &str = "acos acosh asin asinh atan atan2 atanh avg ceil ceiling char coalesce cos cosh count cume_dist \
-    date datetime degrees dense_rank exp first_value floor if ifnull iif instr json_valid julianday lag last_value lead \
+    date datetime degrees dense_rank exp first_value floor if ifnull iif instr julianday lag last_value lead \
     length likelihood likely ln log log10 log2 lower ltrim max min mod nullif octet_length percent_rank pi pow power radians \
     rank round row_number rtrim sign sin sinh soundex sqlite_source_id sqlite_version sqrt strftime substr substring tan tanh \
     time timediff total trim trunc typeof unicode unixepoch unlikely upper";
 
 const SQLITE_PARTIAL: &str = "abs bm25 concat concat_ws format glob group_concat hex highlight json json_array \
     json_array_length json_each json_error_position json_extract json_group_array json_group_object json_insert json_object \
-    json_patch json_pretty json_quote json_remove json_replace json_set json_tree json_type jsonb jsonb_array jsonb_each \
+    json_patch json_pretty json_quote json_remove json_replace json_set json_tree json_type json_valid jsonb jsonb_array jsonb_each \
     jsonb_extract jsonb_group_array jsonb_group_object jsonb_insert jsonb_object jsonb_patch jsonb_remove jsonb_replace \
     jsonb_set jsonb_tree generate_series like median nth_value ntile percentile pragma_foreign_key_list pragma_index_info \
-    pragma_index_list pragma_index_xinfo pragma_table_info pragma_table_xinfo printf quote regexp replace snippet \
+    pragma_index_list pragma_index_xinfo pragma_table_info pragma_table_list pragma_table_xinfo printf quote regexp replace snippet \
     sqlite_compileoption_used string_agg sum unhex unistr zeroblob";
 
-const SQLITE_VOLATILE: &str = "changes last_insert_rowid random randomblob";
+const SQLITE_VOLATILE: &str = "changes last_insert_rowid random randomblob total_changes";
 
 /// The columns that listed functions return. On a function's result, any other `q.name` could be a call of `name`.
 pub(super) const RESULT_COLUMNS: &[&str] = &["key", "lexeme", "ordinality", "positions", "value", "weights"];
@@ -115,13 +116,16 @@ pub(super) fn function(name: &str, dialect: Dialect) -> Option<Behaviour> {
 pub(super) fn catalog(namespace: Option<&str>, name: &str, dialect: Dialect) -> Option<&'static str> {
     const POSTGRES: &str = "pg_am pg_attrdef pg_attribute pg_cast pg_class pg_collation pg_constraint pg_database pg_depend \
         pg_description pg_enum pg_extension pg_index pg_indexes pg_inherits pg_language pg_matviews pg_namespace pg_opclass \
-        pg_operator pg_partitioned_table pg_proc pg_range pg_sequence pg_settings pg_tables pg_tablespace pg_timezone_abbrevs \
+        pg_operator pg_partitioned_table pg_proc pg_range pg_roles pg_sequence pg_settings pg_tables pg_tablespace pg_timezone_abbrevs \
         pg_timezone_names pg_trigger pg_type pg_views";
     const STANDARD: &str = "check_constraints columns constraint_column_usage domains element_types key_column_usage \
         referential_constraints schemata sequences table_constraints tables triggers views";
     let (home, names) = match (dialect, namespace) {
         (Dialect::Postgres, None | Some("pg_catalog")) => ("pg_catalog", POSTGRES),
         (Dialect::Postgres, Some("information_schema")) => ("information_schema", STANDARD),
+        (Dialect::Sqlite, None | Some("temp")) if name.starts_with("sqlite_temp_") => {
+            ("temp", "sqlite_temp_master sqlite_temp_schema")
+        }
         (Dialect::Sqlite, None | Some("main")) => ("main", "sqlite_master sqlite_schema"),
         _ => return None,
     };

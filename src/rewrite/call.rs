@@ -25,7 +25,7 @@ impl Printer<'_> {
         let list = match args {
             FunctionArguments::List(list) => list,
             FunctionArguments::Subquery(query) if names::parts(name, self.dialect)? == ["array"] => {
-                return Ok(self.sql("ARRAY").subquery(query, false)?.fallible());
+                return Ok(self.sql("ARRAY").subquery(query, super::query::Use::Whole)?.fallible());
             }
             FunctionArguments::Subquery(_) | FunctionArguments::None => return Err(unsupported("this form of call")),
         };
@@ -57,7 +57,12 @@ impl Printer<'_> {
         }
         // An aggregate or a set varies even if its arguments do not, and could not stand in a gate.
         facts |= Facts::VARIES.when(over.is_some() || filter.is_some() || !builtins::is_scalar(&name));
+        // These hand on one of their arguments, which as a number or an array could make the next operator fail.
+        let chooses = self.is_postgres() && ["coalesce", "greatest", "least", "nullif"].contains(&name.as_str());
         Ok(match behaviour {
+            Behaviour::Total if chooses && facts.has(Facts::NOT_TEXT) || name == "length" && args.len() > 1 => {
+                facts.fallible() | Facts::LAZY
+            }
             Behaviour::Total => {
                 facts
                     | Facts::LAZY

@@ -9,6 +9,7 @@ use super::builtins::{RESULT_COLUMNS, is_niladic};
 use super::feed::READY;
 use super::lexer::Kind;
 use super::printer::{Columns, Facts, Printer};
+use super::query::Use;
 use super::template::Gap;
 use super::{absent, names, refuse, unsupported};
 use crate::matcher::Text;
@@ -136,8 +137,12 @@ impl Printer<'_> {
                 Ok(self.infix(timestamp, " AT TIME ZONE ", time_zone)?.fallible())
             }
             Expr::Extract { field: DateTimeField::Custom(field), syntax: _, expr } => {
-                let field = self.name(field)?;
-                Ok(self.sql("EXTRACT(").quoted(&field).between(" FROM ", expr, ")")?.fallible())
+                let field = if field.quote_style == Some(READY) {
+                    field.value.clone()
+                } else {
+                    names::quote(&self.name(field)?, self.dialect)
+                };
+                Ok(self.sql("EXTRACT(").sql(&field).between(" FROM ", expr, ")")?.fallible())
             }
             Expr::Position { expr, r#in } => Ok(self.sql("POSITION(").expr(expr)? | self.between(" IN ", r#in, ")")?),
             Expr::Substring { expr, substring_from, substring_for, special, shorthand: _ } => {
@@ -179,12 +184,13 @@ impl Printer<'_> {
                 }
                 facts |= self.optional(" ELSE ", else_result.as_deref())?;
                 self.sql(" END");
-                Ok(facts | Facts::LAZY.when(facts.has(Facts::VARIES)))
+                // On PostgreSQL it can hand a value that fails to an operator which no stored value makes fail.
+                Ok(facts | (Facts::LAZY | Facts::MAY_FAIL.when(self.is_postgres())).when(facts.has(Facts::VARIES)))
             }
             Expr::Exists { subquery, negated } => {
-                self.sql(not(negated, "EXISTS ", "NOT EXISTS ")).subquery(subquery, false)
+                self.sql(not(negated, "EXISTS ", "NOT EXISTS ")).subquery(subquery, Use::Whole)
             }
-            Expr::Subquery(query) => self.subquery(query, true),
+            Expr::Subquery(query) => self.subquery(query, Use::Value),
             Expr::GroupingSets(sets) => self.sets("GROUPING SETS (", sets),
             Expr::Cube(sets) => self.sets("CUBE (", sets),
             Expr::Rollup(sets) => self.sets("ROLLUP (", sets),
@@ -192,11 +198,7 @@ impl Printer<'_> {
             Expr::Array(Array { elem, named }) => {
                 let facts = self.enclosed(if *named { "ARRAY[" } else { "[" }, elem, "]")?;
                 // Arrays of arrays must agree in their lengths.
-                Ok(if facts.has(Facts::OPAQUE) {
-                    facts.fallible()
-                } else {
-                    facts | Facts::OPAQUE.when(facts.has(Facts::VARIES))
-                })
+                Ok(if facts.has(Facts::OPAQUE) { facts.fallible() } else { facts | Facts::OPAQUE })
             }
             Expr::QualifiedWildcard(name, _) => self.all_of(name),
             Expr::Cast {
@@ -245,12 +247,17 @@ impl Printer<'_> {
             return Ok(Facts::NONE);
         }
         let name = self.name(ident)?;
+        self.no_statistics(&name)?;
         match ident.quote_style {
             // Old programs count on SQLite to read an unknown name in double quotes as a string.
             Some('"') if !self.is_postgres() => self.sql(&crate::matcher::ddl::quoted(&name)),
             _ => self.quoted(&name),
         };
-        let is_fallible = self.fallible_aliases.iter().any(|alias| names::same(alias, &name, self.dialect));
+        let is_text = || !name.chars().all(|character| character.is_alphanumeric() || character == '_');
+        let is_fallible = self
+            .fallible_aliases
+            .iter()
+            .any(|alias| names::same(alias, &name, self.dialect) || alias.is_empty() && is_text());
         Ok(self.column_facts(None, &name) | Facts::MAY_FAIL.when(is_fallible))
     }
 
@@ -267,8 +274,15 @@ impl Printer<'_> {
         };
         let (source, column) = (self.name(source)?, self.name(column)?);
         self.no_call(&source, &column)?;
+        self.no_statistics(&column)?;
         self.quoted(&source).sql(".").quoted(&column);
         Ok(self.column_facts(Some(&source), &column))
+    }
+
+    fn no_statistics(&self, name: &str) -> Result<()> {
+        let is_count = self.is_postgres() && ["reltuples", "relpages", "relallvisible", "relallfrozen"].contains(&name);
+        (!is_count)
+            .ok_or_else(|| refuse(format_args!("`{name}`, which counts the rows of all tenants,"), "write `count(*)`"))
     }
 
     /// On PostgreSQL `t.name` calls the function `name` on `t`, if `t` has no such column.
@@ -308,9 +322,14 @@ impl Printer<'_> {
             self.found.names_rowid |= ["rowid", "_rowid_", "oid"].iter().any(|rowid| rowid.eq_ignore_ascii_case(name));
             return Facts::VARIES;
         }
-        let is_plain =
-            |column: Option<&Column>| column.is_some_and(|column| !matches!(column.ty, Type::Bytes | Type::Other));
-        Facts::VARIES | Facts::OPAQUE.when(!self.columns_named(alias, name).all(is_plain))
+        let of = |column: Option<&Column>| match column.map(|column| column.ty) {
+            Some(Type::Text) => Facts::NONE,
+            None | Some(Type::Bytes | Type::Other) => Facts::NOT_TEXT | Facts::OPAQUE,
+            Some(Type::Float) => Facts::NOT_TEXT | Facts::FLOAT,
+            Some(Type::Decimal) => Facts::NOT_TEXT | Facts::DECIMAL,
+            Some(_) => Facts::NOT_TEXT,
+        };
+        self.columns_named(alias, name).map(of).fold(Facts::VARIES, std::ops::BitOr::bitor)
     }
 
     /// `t.*`.
@@ -324,6 +343,10 @@ impl Printer<'_> {
         fn field(step: &AccessExpr) -> Option<&Ident> {
             if let AccessExpr::Dot(Expr::Identifier(field)) = step { Some(field) } else { None }
         }
+        let is_source =
+            |name: &Ident| self.name(name).is_ok_and(|name| self.sources.iter().any(|source| source.alias == name));
+        let root =
+            if matches!(unnested(root), Expr::Identifier(name) if is_source(name)) { unnested(root) } else { root };
         let (mut facts, rest) = if let Expr::Identifier(first) = root {
             let parts: Vec<_> = std::iter::once(first).chain(chain.iter().map_while(field)).collect();
             (self.qualified(&parts)?, &chain[parts.len() - 1..])
@@ -377,7 +400,7 @@ impl Printer<'_> {
     fn among(&mut self, target: &InTarget) -> Result<Facts> {
         match target {
             InTarget::List(items) => self.enclosed("(", items, ")"),
-            InTarget::Subquery(query) => self.subquery(query, false),
+            InTarget::Subquery(query) => self.subquery(query, Use::Set),
             InTarget::Unnest(_) | InTarget::Table { name: _, args: _ } => {
                 Err(refuse("`IN` with a bare table", "write `IN (SELECT … FROM …)`"))
             }
@@ -404,6 +427,10 @@ impl Printer<'_> {
             B::Divide => ("/", !self.is_postgres()),
             B::Modulo => ("%", !self.is_postgres()),
             B::PGRegexMatch => ("~", false),
+            B::PGLikeMatch => ("~~", false),
+            B::PGNotLikeMatch => ("!~~", false),
+            B::PGILikeMatch => ("~~*", false),
+            B::PGNotILikeMatch => ("!~~*", false),
             B::Overlaps => ("OVERLAPS", false),
             B::StringConcat => ("||", true),
             B::BitwiseAnd => ("&", true),
@@ -428,11 +455,13 @@ impl Printer<'_> {
         let start = self.out.len();
         let theirs = match right {
             _ if quantifier.is_empty() => self.expr(right)?,
-            Expr::Subquery(query) => self.subquery(query, false)?,
+            Expr::Subquery(query) => self.subquery(query, Use::Set)?,
             _ => self.between("(", right, ")")?,
         };
         let facts = ours | theirs;
-        let is_plain = quantifier.is_empty() && !facts.has(Facts::OPAQUE);
+        // The planner drops the right side of `$1 = 0 OR …` unread, if the left is true.
+        let facts = facts | Facts::LAZY.when(*op == B::Or && !ours.has(Facts::VARIES) && theirs.has(Facts::VARIES));
+        let is_plain = quantifier.is_empty() && !facts.has(Facts::OPAQUE) && !facts.has(Facts::MAY_FAIL_ALIKE);
         if is_plain
             && ["~", "~*", "!~", "!~*"].contains(&sign)
             && value_position(right).is_some()
@@ -472,6 +501,10 @@ impl Printer<'_> {
 
     pub fn is_literal(&self, expr: &Expr) -> bool {
         value_position(expr).is_some_and(|position| self.lexemes[position].is_literal())
+    }
+
+    pub fn is_number(&self, expr: &Expr) -> bool {
+        value_position(expr).is_some_and(|position| self.lexemes[position].kind == Kind::Number)
     }
 
     /// Whether PostgreSQL takes an expression's type from where it stands.
@@ -516,6 +549,9 @@ impl Printer<'_> {
         let facts = self.between("CAST(", operand, " AS ")?;
         self.sql(ty).sql(")");
         let base = ty.trim_prefix("\"pg_catalog\".").trim_matches('"');
+        let is_float = ["float", "double", "real"].iter().any(|float| base.starts_with(float));
+        let kind = Facts::FLOAT.when(is_float)
+            | Facts::OPAQUE.when(ty.ends_with(']') || ty.ends_with("array") || base.starts_with('_'));
         Ok(match base {
             _ if !self.is_postgres() => facts,
             // Comparing a column with one of these casts the column, and that can fail.
@@ -523,8 +559,8 @@ impl Printer<'_> {
                 facts | Facts::VARIES | Facts::MAY_FAIL
             }
             "text" | "varchar" | "character varying" => facts,
-            _ if self.is_literal(operand) => facts,
-            _ => facts.fallible(),
+            _ if self.is_literal(operand) => facts | kind,
+            _ => facts.fallible() | kind,
         })
     }
 

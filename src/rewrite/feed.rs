@@ -17,7 +17,9 @@ use crate::matcher::ddl::Dialect;
 use crate::matcher::excerpt;
 use crate::matcher::limits::Limit;
 
-const NESTING: Limit = Limit::new(100, "levels of nesting in a statement");
+const NESTING: Limit = Limit::new(100, "levels of subqueries, calls, `CASE` and signs in a statement");
+/// Query builders put each `OR` in parentheses of its own.
+const PARENTHESES: Limit = Limit::new(1_000, "levels of parentheses in a statement");
 const CHAIN: Limit = Limit::new(100_000, "words and signs in one expression");
 const LINKS: Limit = Limit::new(2_000, "joins and set operations in a statement");
 
@@ -65,6 +67,7 @@ pub(super) fn parse<T>(
         dialect,
         tokens: Vec::with_capacity(lexemes.len()),
         open: Vec::new(),
+        record_end: None,
         insert_alias: None,
     };
     while feed.at < lexemes.len() {
@@ -74,7 +77,7 @@ pub(super) fn parse<T>(
         let grammar: &dyn sqlparser::dialect::Dialect =
             if dialect == Dialect::Postgres { &PostgreSqlDialect {} } else { &SQLiteDialect {} };
         let mut parser =
-            Parser::new(grammar).with_recursion_limit(NESTING.most * 4).with_tokens_with_locations(feed.tokens);
+            Parser::new(grammar).with_recursion_limit(PARENTHESES.most * 4).with_tokens_with_locations(feed.tokens);
         let statement =
             parser.parse_statement().and_then(|statement| parser.expect_token(&Token::EOF).map(|_| statement));
         match statement {
@@ -103,19 +106,29 @@ pub(super) fn position(span: Span) -> usize {
 
 /// Refuses a statement whose tree would be too deep, and otherwise says how much stack that tree may take.
 fn stack_needed(lexemes: &[Lexeme]) -> Result<usize> {
-    let (mut open, mut chain, mut prefixes, mut links, mut deepest, mut longest) = (Vec::new(), 0, 0, 0, 0, 0);
-    for lexeme in lexemes {
+    // For each open level: the length of the chain that it is in, and how many levels up to it are more than parentheses.
+    let mut open = Vec::<(usize, usize)>::new();
+    let (mut chain, mut prefixes, mut links, mut deepest, mut longest) = (0, 0, 0, 0, 0);
+    for (at, lexeme) in lexemes.iter().enumerate() {
         chain += 1;
+        let (outer_chain, nesting) = open.last().copied().unwrap_or_default();
         match lexeme.nesting() {
-            _ if lexeme.nesting() > 0 || lexeme.is("case") => open.push(chain),
-            _ if lexeme.nesting() < 0 || lexeme.is("end") => chain = open.pop().unwrap_or(chain),
-            _ if lexeme.is(",") => chain = open.last().copied().unwrap_or(0),
+            _ if lexeme.nesting() > 0 || lexeme.is("case") => {
+                let is_plain = lexeme.is("(")
+                    && at > 0
+                    && lexemes[at - 1].is_any(&["(", "or", "and"])
+                    && lexemes.get(at + 1).is_some_and(|next| !next.is_any(&["select", "with", "values"]));
+                open.push((chain, nesting + usize::from(!is_plain)));
+            }
+            _ if lexeme.nesting() < 0 || lexeme.is("end") => chain = open.pop().map_or(chain, |(chain, _)| chain),
+            _ if lexeme.is_any(&[",", "when"]) => chain = outer_chain,
             _ => links += usize::from(lexeme.is_any(&["join", "union", "except", "intersect"])),
         }
-        prefixes = if lexeme.is_any(&["not", "-", "+", "~", "@"]) { prefixes + 1 } else { 0 };
+        prefixes = if lexeme.is_any(&["not", "-", "+", "~"]) { prefixes + 1 } else { 0 };
+        NESTING.check(nesting + prefixes)?;
         (deepest, longest) = (deepest.max(open.len() + prefixes), longest.max(chain));
     }
-    NESTING.check(deepest)?;
+    PARENTHESES.check(deepest)?;
     CHAIN.check(longest)?;
     LINKS.check(links)?;
     // As measured in a debug build, with room to spare. Only the pages that are touched cost memory.
@@ -123,13 +136,24 @@ fn stack_needed(lexemes: &[Lexeme]) -> Result<usize> {
     Ok(scale * ((deepest + 2) * (96 << 10) + links * (48 << 10) + longest * 512))
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Bracket {
+    Cast,
+    RecordCall,
+    /// The columns of such a call's records, each with its type.
+    Definitions,
+    Other,
+}
+
 struct Feed<'a> {
     lexemes: &'a [Lexeme<'a>],
     at: usize,
     dialect: Dialect,
     tokens: Vec<TokenWithSpan>,
-    /// For each open bracket, whether it is a `CAST`'s.
-    open: Vec<bool>,
+    /// What each open bracket holds.
+    open: Vec<Bracket>,
+    /// Where the call of a function that returns records last ended.
+    record_end: Option<usize>,
     insert_alias: Option<usize>,
 }
 
@@ -153,6 +177,14 @@ impl Feed<'_> {
     fn next(&mut self) -> Result<()> {
         let lexeme = self.lexemes[self.at];
         let token = match lexeme.kind {
+            Kind::Word | Kind::Quoted
+                if self.open.last() == Some(&Bracket::Definitions) && self.is(-1, &["(", ","]) =>
+            {
+                return self.cast_to(word(lexeme.unquoted(), (lexeme.kind == Kind::Quoted).then_some('"')));
+            }
+            Kind::String if self.is(-1, &["("]) && self.is(-2, &["extract"]) => {
+                word(Gap::Value(self.at).mark(), Some(READY))
+            }
             Kind::String | Kind::Number | Kind::Param(_) => Token::Placeholder(Gap::Value(self.at).mark()),
             Kind::Quoted => word(lexeme.unquoted(), Some(if lexeme.text.starts_with('"') { '"' } else { '`' })),
             Kind::Sign if lexeme.is("::") => return self.cast_to(Token::DoubleColon),
@@ -166,10 +198,21 @@ impl Feed<'_> {
         Ok(())
     }
 
+    fn bracket(&self) -> Bracket {
+        const RECORDS: &[&str] = &["json_to_record", "json_to_recordset", "jsonb_to_record", "jsonb_to_recordset"];
+        match self.record_end.map(|end| self.at - end) {
+            _ if self.is(-1, &["cast"]) => Bracket::Cast,
+            _ if self.is(-1, RECORDS) => Bracket::RecordCall,
+            Some(2) => Bracket::Definitions,
+            Some(3) if self.is(-2, &["as"]) => Bracket::Definitions,
+            _ => Bracket::Other,
+        }
+    }
+
     fn sign(&mut self, sign: &str) -> Token {
         match sign {
-            "(" | "[" => self.open.push(self.is(-1, &["cast"])),
-            ")" | "]" => drop(self.open.pop()),
+            "(" | "[" => self.open.push(self.bracket()),
+            ")" | "]" if self.open.pop() == Some(Bracket::RecordCall) => self.record_end = Some(self.at),
             _ => {}
         }
         match sign {
@@ -242,7 +285,9 @@ impl Feed<'_> {
             keyword if is_kept => keyword,
             // It stands where SQLite has no ILIKE.
             K::GLOB if !is_postgres && !is_call => K::ILIKE,
-            K::MATCH if !is_postgres && !is_call => return Token::CustomBinaryOperator("MATCH".into()),
+            K::MATCH if !is_postgres && matches!(self.kind(1), Some(Kind::String | Kind::Param(_))) => {
+                return Token::CustomBinaryOperator("MATCH".into());
+            }
             _ => K::NoKeyword,
         };
         Token::Word(word)
@@ -252,8 +297,19 @@ impl Feed<'_> {
     fn respelt(&mut self) -> Result<bool> {
         let is_postgres = self.dialect == Dialect::Postgres;
         let keywords = |words: &'static [&str]| words.iter().map(|word| Token::make_keyword(word));
-        if self.is(0, &["as"]) && self.open.last() == Some(&true) {
+        if self.is(0, &["as"]) && self.open.last() == Some(&Bracket::Cast) {
             self.cast_to(Token::make_keyword("AS"))?;
+        } else if self.is(0, &["conflict"]) && self.is(-1, &["on"]) && self.is(1, &["("]) {
+            return Ok(self.conflict_expressions());
+        } else if is_postgres && self.is(0, &["like", "ilike"]) && self.is(1, &["all"]) {
+            let is_negated = self.is(-1, &["not"]) && self.tokens.pop().is_some();
+            self.push([match (self.is(0, &["like"]), is_negated) {
+                (true, false) => Token::DoubleTilde,
+                (true, true) => Token::ExclamationMarkDoubleTilde,
+                (false, false) => Token::DoubleTildeAsterisk,
+                (false, true) => Token::ExclamationMarkDoubleTildeAsterisk,
+            }]);
+            self.at += 1;
         } else if self.is(0, &["isnull", "notnull"]) {
             self.push(keywords(if self.is(0, &["isnull"]) { &["IS", "NULL"] } else { &["IS", "NOT", "NULL"] }));
             self.at += 1;
@@ -264,7 +320,7 @@ impl Feed<'_> {
         } else if is_postgres && self.is(-1, &["fetch"]) && self.is(1, &["("]) && self.is(3, &[")", "::"]) {
             self.push([Token::make_keyword("FIRST"), Token::Placeholder(Gap::Value(self.at + 2).mark())]);
             self.at += if self.is(3, &[")"]) { 4 } else { 6 };
-        } else if is_postgres && self.is(0, LITERAL_TYPES) {
+        } else if is_postgres && self.is(0, LITERAL_TYPES) && !self.is(-1, &["at"]) {
             return self.typed_literal();
         } else if !is_postgres
             && self.is(-1, &["as"])
@@ -381,6 +437,29 @@ impl Feed<'_> {
             }
             self.at += length;
         }
+    }
+
+    /// `ON CONFLICT (lower(email))`. The engine only compares these with an index's definition, and never runs them.
+    fn conflict_expressions(&mut self) -> bool {
+        let mut depth = 0;
+        let is_open = |lexeme: &&Lexeme| {
+            depth += lexeme.nesting();
+            depth > 0
+        };
+        let inside = &self.lexemes[self.at + 2..][..self.lexemes[self.at + 1..].iter().take_while(is_open).count() - 1];
+        let is_simple = |lexeme: &Lexeme| !lexeme.is_any(&["select", "table", "values", "with", "in", "[", "]"]);
+        if !inside.iter().any(|lexeme| lexeme.is_any(&["(", "collate"])) || !inside.iter().all(is_simple) {
+            return false;
+        }
+        let spelt = |(at, lexeme): (usize, &Lexeme)| match lexeme.kind {
+            Kind::String | Kind::Number | Kind::Param(_) => Gap::Value(self.at + 2 + at).mark(),
+            Kind::Word | Kind::Quoted | Kind::Sign => lexeme.text.into(),
+        };
+        let target = inside.iter().enumerate().map(spelt).collect::<Vec<_>>().join(" ");
+        self.push([Token::make_keyword("CONFLICT"), Token::LParen, word(target, Some(READY))]);
+        self.open.push(Bracket::Other);
+        self.at += 2 + inside.len();
+        true
     }
 
     fn locking_clause(&mut self) -> Result<String> {

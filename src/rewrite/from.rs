@@ -73,6 +73,7 @@ impl Printer<'_> {
                 }
                 JoinConstraint::UsingAlias(..) => return Err(unsupported("`USING (…) AS`")),
             };
+            self.found.merges_columns |= kind == JoinKind::Full && !matches!(constraint, Constraint::On(_));
             left = Node::Join(Box::new(Join::new(left, kind, self.factor(level, relation)?, constraint)));
         }
         Ok(left)
@@ -106,7 +107,7 @@ impl Printer<'_> {
                     printer.sql("(").query(subquery, Reader::ByName).inspect(|_| _ = printer.sql(")"))
                 })?;
                 // Merged into this query, the conditions of a lateral one could run on its neighbours' hidden rows.
-                let must_fence = outcome.outputs_may_fail || *lateral && outcome.may_fail;
+                let must_fence = self.needs_fence(outcome) || *lateral && outcome.may_fail;
                 let item = self.item(sql, What::Subquery { must_fence }, alias.as_ref(), None, Columns::Unknown)?;
                 Item { is_lateral: *lateral, may_fail: outcome.may_fail, ..item }
             }
@@ -262,17 +263,17 @@ impl Printer<'_> {
         // A function's one column takes the name of its alias, unless the alias lists another.
         match known.len() {
             0 => known.push(name.clone()),
-            1 if name != "unnest"
-                && name != "generate_series"
-                && name != "string_to_table"
-                && !name.starts_with("regexp_") =>
+            1 if name.contains("_elements")
+                || name.contains("_each")
+                || builtins::function(&name, self.dialect).is_none() =>
             {
                 known.clear()
             }
             1 => {}
             _ => drop(known.remove(0)),
         }
-        let item = self.item(sql, What::Plain, alias, Some(&name), Columns::Function(known))?;
+        let columns = if name.contains("_populate_record") { Columns::Unknown } else { Columns::Function(known) };
+        let item = self.item(sql, What::Plain, alias, Some(&name), columns)?;
         Ok(Item { may_fail: true, reads_neighbours: facts.has(Facts::VARIES), ..item })
     }
 

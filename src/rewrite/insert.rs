@@ -17,7 +17,7 @@ use super::{absent, names, unsupported};
 use crate::emit::Row;
 use crate::matcher::operation::Check;
 use crate::matcher::plan::{Event, arbiter};
-use crate::matcher::schema::{ColumnId, Fill, TableId};
+use crate::matcher::schema::{ColumnId, Enforcement, Fill, TableId};
 use crate::matcher::{Predicate, Text, Value};
 use crate::scope::Shape;
 use crate::wall::{Hole, Stamp};
@@ -107,9 +107,7 @@ impl Printer<'_> {
         self.found.writes.push((id, None));
 
         let (columns, given) = self.given(id, self.written_columns(id, columns)?, source.as_deref())?;
-        // A row that a conflict skips is not there to be referred to, and its key may be a hidden row's.
-        let is_whole = conflict.is_none() && or.is_none() && self.has_one_owner(id)?;
-        let mut checks = self.insert_checks(id, &columns, is_whole)?;
+        let mut checks = self.insert_checks(id, &columns, conflict.is_some() || or.is_some())?;
         let (sources, full_name) = (self.sources.len(), self.full_name(id));
         let (target, unshareable) =
             self.aside(|printer| conflict.map_or(Ok(None), |conflict| printer.conflict_target(id, conflict)))?;
@@ -184,15 +182,18 @@ impl Printer<'_> {
         Ok(self.wall.rule(id, self.shape)?.stamp.as_ref())
     }
 
-    fn insert_checks(&mut self, id: TableId, columns: &[ColumnId], is_whole: bool) -> Result<Vec<Check<Slot>>> {
-        let own = is_whole.then(|| {
+    fn insert_checks(&mut self, id: TableId, columns: &[ColumnId], may_skip: bool) -> Result<Vec<Check<Slot>>> {
+        // The database must refuse at once a reference to a row that a conflict has skipped.
+        let mut own_keys = self.wall.schema()[id].foreign_keys.iter().filter(|key| key.parent == id);
+        let is_safe = !may_skip || own_keys.all(|key| key.enforcement == Enforcement::Immediate);
+        let own = (is_safe && self.has_one_owner(id)?).then(|| {
             let mut columns: Vec<_> =
                 columns.iter().enumerate().map(|(at, column)| (*column, format!("tenantwall_{at}"))).collect();
             // The stamp may differ from what was given for the tenant, so the key is compared with the stamp.
             let stamped = self.stamp(id).ok().flatten().map(|stamp| stamp.column);
             columns.retain(|(column, _)| Some(*column) != stamped);
             columns.extend(stamped.map(|column| (column, "tenantwall_stamp".into())));
-            Inserted { table: id, rows: "tenantwall_stamped AS tenantwall_parent".into(), columns }
+            Inserted { table: id, rows: "tenantwall_stamped AS tenantwall_parent".into(), columns, may_skip }
         });
         let mut checks = self.checks(id, Event::Insert, own)?;
         // SQLite would put a generated id in place of the NULL that was checked.
@@ -400,11 +401,24 @@ impl Printer<'_> {
             }
             None => return Ok(None),
         };
+        if let [expressions] = &columns[..]
+            && expressions.quote_style == Some(super::feed::READY)
+        {
+            return self
+                .sql(" (")
+                .sql(&expressions.value)
+                .sql(")")
+                .optional(" WHERE ", predicate.as_ref())
+                .map(|_| None);
+        }
         let written = columns.iter().map(|column| self.name(column)).collect::<Result<Vec<Text>>>()?;
         let key: Option<Vec<_>> = written.iter().map(|name| names::column(table, name, self.dialect)).collect();
         let chosen = match (&key, self.stamp(id)?, predicate) {
+            (Some(key), Some(stamp), None) if self.shape == Shape::Shared => {
+                Some(arbiter(table, key, Some(stamp.column), &self.probe(id, stamp, true))?)
+            }
             (Some(key), Some(stamp), None) => {
-                arbiter(table, key, Some(stamp.column), &self.probe(id, stamp, self.shape == Shape::Shared)).ok()
+                arbiter(table, key, Some(stamp.column), &self.probe(id, stamp, false)).ok()
             }
             _ => None,
         };

@@ -27,6 +27,8 @@ pub(super) struct Level<'e> {
     /// The items whose filters go in the `WHERE`.
     pub filtered: Vec<usize>,
     pub condition: Condition,
+    /// One of its own conditions may fail.
+    pub is_guarded: bool,
     /// Anything here may fail.
     pub may_fail: bool,
 }
@@ -177,9 +179,16 @@ impl Printer<'_> {
                     item.wall = self.visible(id, &item.alias, is_target)?;
                     // A filter with a subquery can become a join, and run after a function of the table's rows.
                     let is_late = runs_on_neighbours && self.wall.rule(id, self.shape)?.visible.joins(&|_| true);
+                    let is_pinned = is_late && self.is_postgres();
+                    if is_pinned {
+                        item.wall = format!("({}) IS TRUE", item.wall);
+                    }
                     let has_no_identity = item.is_optional && may_fail && self.wall.schema()[id].traits.view;
                     item.is_wrapped |= !is_target
-                        && (is_late || has_no_identity || !item.columns.is_empty() || is_twin && !self.is_postgres());
+                        && (is_late && !is_pinned
+                            || has_no_identity
+                            || !item.columns.is_empty()
+                            || is_twin && !self.is_postgres());
                     item.is_fenced = item.is_wrapped && (may_fail || runs_on_neighbours);
                     self.found.wraps_tables |= item.is_wrapped;
                 }
@@ -187,6 +196,7 @@ impl Printer<'_> {
                 What::Table { id: _, is_open: true } | What::Plain => {}
             }
         }
+        level.is_guarded = may_fail;
         level.may_fail = may_fail || level.items.iter().any(|item| item.may_fail);
         Ok(())
     }
@@ -242,19 +252,19 @@ impl Printer<'_> {
 
     /// Writes the tree of joins after `keyword`, if there is one.
     pub fn from(&mut self, keyword: &str, level: &Level) -> &mut Self {
-        level.root.iter().for_each(|root| self.sql(keyword).joined(root, &level.items));
+        level.root.iter().for_each(|root| self.sql(keyword).joined(root, level));
         self
     }
 
-    fn joined(&mut self, node: &Node, items: &[Item]) {
+    fn joined(&mut self, node: &Node, level: &Level) {
         match node {
-            Node::Item(item) => self.source(&items[*item]),
+            Node::Item(item) => self.source(&level.items[*item]),
             Node::Nested(inner, alias) => {
-                self.sql("(").joined(inner, items);
+                self.sql("(").joined(inner, level);
                 self.sql(")").sql(alias.as_deref().unwrap_or_default());
             }
             Node::Join(join) => {
-                self.joined(&join.left, items);
+                self.joined(&join.left, level);
                 self.sql_if(matches!(join.constraint, Constraint::Natural), " NATURAL").sql(match join.kind {
                     JoinKind::Comma => ", ",
                     JoinKind::Cross => " CROSS JOIN ",
@@ -263,11 +273,11 @@ impl Printer<'_> {
                     JoinKind::Right => " RIGHT JOIN ",
                     JoinKind::Full => " FULL JOIN ",
                 });
-                self.joined(&join.right, items);
+                self.joined(&join.right, level);
                 if let Constraint::Using(columns) = &join.constraint {
                     self.sql(" USING (").names(columns).sql(")");
                 }
-                let terms = self.terms(&join.condition, &join.filtered, items, join.items.clone(), None);
+                let terms = self.terms(&join.condition, &join.filtered, level, join.items.clone(), None);
                 self.sql_if(!terms.is_empty(), " ON ").sql(&terms.join(" AND "));
             }
         }
@@ -287,7 +297,7 @@ impl Printer<'_> {
 
     /// Writes the `WHERE`. `last` is a condition that must run only on rows which pass all the rest.
     pub fn filter(&mut self, level: &Level, last: Option<&str>) {
-        let mut terms = self.terms(&level.condition, &level.filtered, &level.items, 0..level.items.len(), last);
+        let mut terms = self.terms(&level.condition, &level.filtered, level, 0..level.items.len(), last);
         if level.items.iter().any(|item| !matches!(item.what, What::Plain | What::Table { id: _, is_open: true })) {
             let mut seen = foldhash::HashSet::default();
             terms.extend(self.gates[level.gates..].iter().filter(|gate| seen.insert(*gate)).cloned());
@@ -307,10 +317,11 @@ impl Printer<'_> {
         &self,
         condition: &Condition,
         filtered: &[usize],
-        items: &[Item],
+        level: &Level,
         scope: Range<usize>,
         last: Option<&str>,
     ) -> Vec<String> {
+        let items = &level.items;
         let is_bare = |item: &&Item| !item.wall.is_empty() && !item.is_wrapped;
         let walls = filtered.iter().map(|item| &items[*item]).filter(is_bare).map(|item| item.wall.clone());
         // Everything stays in its order, which is how SQLite numbers named parameters.
@@ -319,6 +330,11 @@ impl Printer<'_> {
             condition.0.iter().position(|(_, may_fail)| *may_fail),
         );
         let mut terms: Vec<_> = safe.map(|(sql, _)| sql.clone()).chain(walls).collect();
+        // From `org = 'acme'` SQLite would conclude that a guard always holds. It draws no conclusion through a
+        // COLLATE, and still finds the index.
+        if !self.is_postgres() && (level.is_guarded || last.is_some()) {
+            terms.iter_mut().for_each(|term| *term = format!("({term}) COLLATE BINARY"));
+        }
         if first_risk.is_none() && last.is_none() {
             return terms;
         }
@@ -337,6 +353,31 @@ impl Printer<'_> {
         };
         terms.insert(if self.has_named_params() { 0 } else { terms.len() }, guarded);
         terms
+    }
+
+    /// PostgreSQL lets a query that groups by a table's key use its other columns, but a subquery has no key. So
+    /// they are added to the groups, which changes none of them.
+    pub fn regroup(&mut self, level: &Level, groups: &[Expr]) {
+        let wall = self.wall;
+        for item in level.items.iter().filter(|item| item.is_wrapped && item.is_optional && item.columns.is_empty()) {
+            let What::Table { id, is_open: false } = item.what else { continue };
+            let is_grouped = |key: &usize| {
+                groups.iter().any(|group| {
+                    let Expr::CompoundIdentifier(parts) = group else { return false };
+                    let [alias, column] = &parts[..] else { return false };
+                    self.name(alias).is_ok_and(|alias| super::names::quote(&alias, self.dialect) == item.alias)
+                        && self.name(column).is_ok_and(|column| column == wall.schema()[id][*key].name)
+                })
+            };
+            let table = &wall.schema()[id];
+            if self.is_postgres() && !table.primary_key.is_empty() && table.primary_key.iter().all(is_grouped) {
+                for column in
+                    table.columns.iter().filter(|column| column.ty.is_comparable() || column.declared == "jsonb")
+                {
+                    self.sql(", ").sql(&item.alias).sql(".").quoted(&column.name);
+                }
+            }
+        }
     }
 
     /// The condition that an item's row is visible, or is the row of NULLs that an outer join has made up.

@@ -33,6 +33,13 @@ impl Facts {
     /// It runs some of its parts only for some rows.
     pub const LAZY: Self = Self(16);
 
+    /// It reads a column that is not text.
+    pub const NOT_TEXT: Self = Self(32);
+    /// It holds a float. Beside [`Facts::DECIMAL`] that makes a cast, which a large decimal fails.
+    pub const FLOAT: Self = Self(64);
+    /// It reads a decimal column.
+    pub const DECIMAL: Self = Self(128);
+
     pub fn has(self, fact: Self) -> bool {
         self.0 & fact.0 != 0
     }
@@ -103,7 +110,8 @@ pub(super) struct Printer<'a> {
     pub ctes: Vec<Cte>,
     /// Conditions that run, before any row is read, whatever may fail alike on every row.
     pub gates: Vec<String>,
-    /// Output names that SQLite lets a `WHERE` use, and that stand for something which may fail.
+    /// Output names that SQLite lets a `WHERE` use, and that stand for something which may fail. An empty one
+    /// stands for any name that is an expression's own text.
     pub fallible_aliases: Vec<Text>,
     /// The position among the lexemes of the alias in SQLite's `INSERT INTO t AS x`.
     pub insert_alias: Option<usize>,
@@ -127,6 +135,7 @@ pub(super) struct Found {
     pub stamps: Vec<(TableId, usize)>,
     pub cte_may_fail: bool,
     pub has_named_params: bool,
+    pub merges_columns: bool,
     pub wraps_tables: bool,
     pub names_rowid: bool,
 }

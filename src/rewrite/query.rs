@@ -24,6 +24,17 @@ pub(super) enum Reader<'a> {
     Insert(&'a [String]),
 }
 
+/// What an expression does with a subquery.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    /// Takes its one value.
+    Value,
+    /// Compares something with each of its rows.
+    Set,
+    /// Takes it whole, as `EXISTS` and `ARRAY` do.
+    Whole,
+}
+
 /// What running a query involves.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
@@ -51,9 +62,16 @@ impl Printer<'_> {
     }
 
     /// A query in parentheses, inside an expression.
-    pub fn subquery(&mut self, query: &Query, is_scalar: bool) -> Result<Facts> {
+    pub fn subquery(&mut self, query: &Query, usage: Use) -> Result<Facts> {
+        let start = self.out.len();
         let outcome = self.sql("(").query(query, Reader::ByPosition)?;
         self.sql(")");
+        // PostgreSQL makes a join of `IN`, with the subquery's columns in its condition.
+        if self.is_postgres() && usage == Use::Set && outcome.outputs_may_fail {
+            self.out.insert_str(start, "(SELECT * FROM ");
+            self.sql(" AS tenantwall_set OFFSET 0)");
+        }
+        let is_scalar = usage == Use::Value;
         // PostgreSQL fails on a second row, where SQLite takes the first.
         let may_fail = outcome.may_fail || is_scalar && self.is_postgres() && !outcome.is_single;
         Ok(Facts::VARIES | Facts::OPAQUE.when(is_scalar) | Facts::MAY_FAIL.when(may_fail))
@@ -106,6 +124,12 @@ impl Printer<'_> {
         Ok(outcome)
     }
 
+    /// Whether a query must be kept apart from the one that reads it. Merged, SQLite would put the outer query's
+    /// constants in place of the columns that the inner one's guards read.
+    pub fn needs_fence(&self, outcome: Outcome) -> bool {
+        outcome.outputs_may_fail || outcome.may_fail && !self.is_postgres()
+    }
+
     /// Whether what has been written since there were so many `gates` may fail, even with those in place.
     pub fn may_fail(&mut self, facts: Facts, gates: usize) -> bool {
         // A gate would run a part that some rows are meant to be spared.
@@ -113,7 +137,7 @@ impl Printer<'_> {
         if is_shielded {
             self.gates.truncate(gates);
         }
-        is_shielded || facts.has(Facts::MAY_FAIL)
+        is_shielded || facts.has(Facts::MAY_FAIL) || facts.has(Facts::FLOAT) && facts.has(Facts::DECIMAL)
     }
 
     fn limits(&mut self, limit: Option<&LimitClause>, fetch: Option<&Fetch>) -> Result<Facts> {
@@ -121,7 +145,7 @@ impl Printer<'_> {
         let mut count = |printer: &mut Self, before, count: Option<&Expr>| {
             // A count may be negative.
             facts |= printer.optional(before, count)?
-                | Facts::MAY_FAIL.when(count.is_some_and(|count| !printer.is_literal(count)));
+                | Facts::MAY_FAIL.when(count.is_some_and(|count| !printer.is_number(count)));
             Ok::<_, crate::Error>(())
         };
         match limit {
@@ -177,7 +201,7 @@ impl Printer<'_> {
             self.ctes.get_mut(first + index).into_iter().for_each(|own| own.state = CteState::Open);
             let gates = self.gates.len();
             let outcome = self.query(query, Reader::ByName)?;
-            let outputs_may_fail = outcome.outputs_may_fail || self.gates.len() > gates;
+            let outputs_may_fail = self.needs_fence(outcome) || self.gates.len() > gates;
             self.sql(")").ctes.extend(declared.next());
             self.ctes[first + index].state = CteState::Done { outputs_may_fail };
             self.ctes[first + index].inserted =
@@ -306,6 +330,7 @@ impl Printer<'_> {
         absent(&[(!modifiers.is_empty(), "this form of `GROUP BY`")])?;
         let gates = self.gates.len();
         let mut rest = self.sql_if(!groups.is_empty(), " GROUP BY ").exprs(groups)?;
+        self.regroup(&level, groups);
         rest |= having.as_ref().map_or(Ok(Facts::NONE), |having| self.having(having, outputs_may_fail))?;
         rest |= self.sql_if(!named_window.is_empty(), " WINDOW ").list(
             named_window,
@@ -332,9 +357,18 @@ impl Printer<'_> {
 
     /// The columns of a `SELECT` or a `RETURNING`, the first of which starts at the lexeme `start`.
     pub fn projection(&mut self, items: &[SelectItem], reader: Reader, mut start: usize) -> Result<Facts> {
-        let mut types = if let Reader::Insert(types) = reader { types } else { &[] }.iter();
+        let types = if let Reader::Insert(types) = reader { types } else { &[] };
+        let is_many = |item: &SelectItem| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..));
+        let (first_many, last_many) = (items.iter().position(is_many), items.iter().rposition(is_many));
+        // After a `*`, a column's place is known only from the end.
+        let type_at = |at: usize| match (first_many, last_many) {
+            (Some(first), Some(last)) if at > first => {
+                types.get((types.len() + at).checked_sub(items.len()).filter(|_| at > last)?)
+            }
+            _ => types.get(at),
+        };
         let mut aliases = Vec::new();
-        let facts = self.list(items, |printer, item| {
+        let facts = self.list(items.iter().enumerate(), |printer, (at, item)| {
             let is_named = matches!(reader, Reader::ByName) && !printer.is_postgres();
             let (first, end) = (start, if is_named { printer.end_of_item(start) } else { start });
             start = end + 1;
@@ -342,11 +376,9 @@ impl Printer<'_> {
                 SelectItem::UnnamedExpr(expr) => (expr, None),
                 SelectItem::ExprWithAlias { expr, alias } => (expr, Some(printer.name(alias)?)),
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
-                    types = [].iter();
                     return plain(options).and_then(|()| printer.all_of(name));
                 }
                 SelectItem::Wildcard(options) => {
-                    types = [].iter();
                     return plain(options).and_then(|()| printer.enclosed("*", &[], ""));
                 }
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(_), _)
@@ -354,7 +386,7 @@ impl Printer<'_> {
                     return Err(unsupported("this form of output column"));
                 }
             };
-            let (gates, ty) = (printer.gates.len(), types.next().filter(|_| printer.is_untyped(expr)));
+            let (gates, ty) = (printer.gates.len(), type_at(at).filter(|_| printer.is_untyped(expr)));
             let facts = printer.typed(expr, ty.map(String::as_str))?;
             match alias {
                 Some(alias) => {
@@ -362,12 +394,9 @@ impl Printer<'_> {
                     aliases.extend((facts.has(Facts::MAY_FAIL) || printer.gates.len() > gates).then_some(alias));
                 }
                 // SQLite names such a column by its text, which has changed.
-                None if is_named
-                    && end > first
-                    && !matches!(unnested(expr), Expr::Identifier(_) | Expr::CompoundIdentifier(_)) =>
-                {
+                None if is_named && end > first && !printer.is_column(expr) => {
                     printer.sql(" AS `").sql(&Gap::Name(first, end - 1).mark()).sql("`");
-                    aliases.extend(facts.has(Facts::MAY_FAIL).then_some("".into()));
+                    aliases.extend((facts.has(Facts::MAY_FAIL) || printer.gates.len() > gates).then_some("".into()));
                 }
                 None => {}
             }
@@ -377,6 +406,14 @@ impl Printer<'_> {
             self.fallible_aliases.extend(aliases);
         }
         Ok(facts)
+    }
+
+    /// Whether SQLite names an output after the column that it is. One that `FULL JOIN … USING` merges is not.
+    fn is_column(&self, expr: &Expr) -> bool {
+        match unnested(expr) {
+            Expr::Identifier(_) => !self.found.merges_columns,
+            other => matches!(other, Expr::CompoundIdentifier(_)),
+        }
     }
 
     /// An expression, cast to a type if one is given.

@@ -83,14 +83,20 @@ const PRAGMAS_TO_READ: &[&str] = &[
     "user_version",
 ];
 
-/// The first word of the statement proper, after any `WITH`.
+/// The word that says what a statement is: its first, or after a `WITH` one that starts a query or a write.
+///
+/// A statement with `WITH` must never pass for one of words alone, which is not parsed.
 pub(super) fn verb<'a>(lexemes: &'a [Lexeme<'a>]) -> Option<&'a Lexeme<'a>> {
+    const VERBS: &[&str] = &["select", "values", "insert", "update", "delete", "merge", "replace", "table"];
+    if !lexemes.first()?.is("with") {
+        return lexemes.first();
+    }
     let mut depth = 0;
-    let is_verb = |(at, lexeme): &(usize, &Lexeme)| {
-        depth += lexeme.nesting();
-        depth == 0 && (*at == 0 || lexemes[at - 1].is(")")) && !lexeme.is_any(&["with", "as", ","])
+    let is_verb = |[before, word]: &&[Lexeme; 2]| {
+        depth += before.nesting();
+        depth == 0 && before.is(")") && word.is_any(VERBS)
     };
-    lexemes.iter().enumerate().find(is_verb).map(|(_, verb)| verb).filter(|_| !lexemes[0].is("("))
+    lexemes.array_windows().find(is_verb).map(|[_, verb]| verb)
 }
 
 pub(crate) fn effect(lexemes: &[Lexeme], dialect: Dialect) -> Effect {
@@ -109,8 +115,7 @@ pub(crate) fn effect(lexemes: &[Lexeme], dialect: Dialect) -> Effect {
         "declare" => Effect::Declare(name(lexemes.get(1))),
         "fetch" | "move" => Effect::Fetch(name(lexemes.last())),
         "close" => Effect::Close((!has("all")).then(|| name(lexemes.last()))),
-        "discard" => Effect::Discard,
-        "deallocate" if has("all") => Effect::Discard,
+        "discard" | "deallocate" => Effect::Discard,
         "set" | "reset" | "show" | "unlisten" | "pragma" => Effect::Setting,
         _ => Effect::Other,
     }
@@ -212,7 +217,7 @@ fn other(first: &Lexeme) -> Error {
     let help = match word.as_str() {
         "TRUNCATE" => "write `DELETE FROM …`, which removes only the scope's rows",
         "COPY" => "write `SELECT` or `INSERT`",
-        "PREPARE" | "EXECUTE" | "DEALLOCATE" => "prepare statements through the driver",
+        "PREPARE" | "EXECUTE" => "prepare statements through the driver",
         "DO" | "CALL" => "write its statements one by one, or run it under the system scope",
         "LOCK" => "lock rows with `SELECT … FOR UPDATE`, or take an advisory lock",
         "CREATE" | "ALTER" | "DROP" | "COMMENT" | "GRANT" | "REVOKE" => "run migrations under the system scope",

@@ -103,8 +103,10 @@ impl Template {
                 }
                 Gap::Value(position) => param(&mut out, &lexemes[position]),
                 Gap::Name(first, last) => {
+                    // SQLite's name runs on over a comment, up to whatever comes next.
+                    let text = &sql[lexemes[first].start..lexemes.get(last + 1).map_or(sql.len(), |next| next.start)];
                     out.push_str(
-                        &sql[lexemes[first].start..lexemes[last].start + lexemes[last].text.len()].replace('`', "``"),
+                        &text.trim_end_matches(|end: char| end.is_ascii_whitespace() || end == ';').replace('`', "``"),
                     );
                 }
                 Gap::Tenant(which) => tenant(&mut out, which),

@@ -1,8 +1,8 @@
 //! `UPDATE` and `DELETE`, and the assignments that an upsert shares with them.
 
 use sqlparser::ast::{
-    Assignment, AssignmentTarget, Delete, Expr, FromTable, ObjectName, OrderByExpr, SelectItem, SqliteOnConflict,
-    TableWithJoins, Update, UpdateTableFromKind,
+    Assignment, AssignmentTarget, Delete, Expr, FromTable, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName,
+    OrderByExpr, SelectItem, SqliteOnConflict, TableWithJoins, Update, UpdateTableFromKind,
 };
 
 use super::expr::is_default;
@@ -178,8 +178,10 @@ impl Printer<'_> {
         for Assignment { target, value } in assignments {
             match (target, value) {
                 (AssignmentTarget::ColumnName(name), _) => groups.push((std::slice::from_ref(name), value)),
-                (AssignmentTarget::Tuple(names), Expr::Tuple(values)) if names.len() == values.len() => {
-                    groups.extend(names.chunks(1).zip(values))
+                (AssignmentTarget::Tuple(names), _)
+                    if let Some(values) = row_values(value).filter(|values| values.len() == names.len()) =>
+                {
+                    groups.extend(names.chunks(1).zip(values));
                 }
                 (AssignmentTarget::Tuple(names), _) => groups.push((names, value)),
             }
@@ -255,4 +257,21 @@ impl Printer<'_> {
 /// The columns that a check reads in the new row.
 pub(super) fn new_columns(check: &Check<Slot>) -> Vec<ColumnId> {
     check.new.columns_with(&crate::emit::Slot::columns)
+}
+
+/// The values of `(a, b)` or `ROW(a, b)`.
+fn row_values(row: &Expr) -> Option<Vec<&Expr>> {
+    match row {
+        Expr::Tuple(values) => Some(values.iter().collect()),
+        Expr::Function(call)
+            if call.name.to_string().eq_ignore_ascii_case("row")
+                && let FunctionArguments::List(list) = &call.args =>
+        {
+            let value = |arg| {
+                if let &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref value)) = arg { Some(value) } else { None }
+            };
+            list.args.iter().map(value).collect()
+        }
+        _ => None,
+    }
 }

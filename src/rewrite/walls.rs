@@ -33,6 +33,8 @@ pub(super) struct Inserted {
     pub rows: String,
     /// The name there of each column that is known.
     pub columns: Vec<(ColumnId, String)>,
+    /// A conflict may keep a row out, and then its key may be a hidden row's.
+    pub may_skip: bool,
 }
 
 impl emit::Slot for Slot {
@@ -111,6 +113,7 @@ impl Printer<'_> {
             let rows = format!("{} AS tenantwall_parent ({})", cte.written, list.join(", "));
             Some(Inserted {
                 table: *table,
+                may_skip: false,
                 rows,
                 columns: columns.iter().zip(list).filter_map(|(id, name)| Some(((*id)?, name))).collect(),
             })
@@ -145,10 +148,14 @@ impl Printer<'_> {
             let name = |(own, its): &(ColumnId, ColumnId)| {
                 Some((*own, rows.columns.iter().find(|(id, _)| id == its)?.1.clone()))
             };
-            Some(Predicate::Hole(Slot::Inserted {
-                rows: rows.rows.clone(),
-                on: join.on.iter().map(name).collect::<Option<_>>()?,
-            }))
+            let is_free = Predicate::constant(!rows.may_skip).or(!Predicate::exists(join.clone(), Predicate::TRUE));
+            Some(
+                Predicate::Hole(Slot::Inserted {
+                    rows: rows.rows.clone(),
+                    on: join.on.iter().map(name).collect::<Option<_>>()?,
+                })
+                .and(is_free),
+            )
         };
         match predicate {
             Predicate::And(parts) => Predicate::all(parts.into_iter().map(|part| self.vouched(part, inserted))),
@@ -235,6 +242,9 @@ impl Printer<'_> {
     pub fn default_of(&self, table: TableId, column: &Column) -> Result<String> {
         let default = match &column.fill {
             Fill::Constant(value) => self.literal(value),
+            Fill::Sequence | Fill::Now | Fill::RandomUuid | Fill::Unknown if !column.default.is_empty() => {
+                column.default.to_string()
+            }
             Fill::Sequence if self.is_postgres() => {
                 let [table, column] =
                     [self.full_name(table).into(), column.name.clone()].map(|name| self.literal(&Value::Text(name)));

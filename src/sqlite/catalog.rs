@@ -66,7 +66,7 @@ impl Catalog<'_> {
             };
             self.schema.table_mut(id).foreign_keys = self.foreign_keys(&self.schema[id], enforcement)?;
         }
-        Ok(self.schema)
+        super::spelling::learn(self.connection, &mut self.schema).map(|()| self.schema)
     }
 
     fn table(&self, name: &str, sql: &str, view: bool, definitions: &HashMap<&str, &str>) -> Result<Table> {

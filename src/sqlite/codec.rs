@@ -89,7 +89,18 @@ fn instant(stored: ValueRef) -> Option<i64> {
         ValueRef::Text(_) => {
             // Sequelize puts a space before the offset, and Go and Ruby name the zone after it.
             let text = stored.as_str().ok()?;
-            let tidied = || text.trim_end_matches(" UTC").replace(" +", "+").replace(" -", "-");
+            let tidied = || {
+                let is_part =
+                    |word: &&str| word.starts_with(|first: char| first.is_ascii_digit() || "+-".contains(first));
+                text.split(' ').take_while(is_part).collect::<Vec<_>>().join(" ").replace(" +", "+").replace(" -", "-")
+            };
+            // With no offset before it, the name of a zone other than UTC would be lost.
+            (!text.ends_with(char::is_alphabetic)
+                || text.ends_with(['Z', 'z'])
+                || text.ends_with(" UTC")
+                || text.contains(" +")
+                || text.contains(" -"))
+            .then_some(())?;
             return Value::Timestamp(parse_timestamp(text).or_else(|| parse_timestamp(&tidied()))?).microseconds();
         }
         ValueRef::Integer(integer) => integer as f64,

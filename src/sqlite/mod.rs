@@ -5,6 +5,7 @@ mod codec;
 mod error;
 mod functions;
 mod lent;
+mod spelling;
 mod text;
 
 use std::borrow::Borrow;

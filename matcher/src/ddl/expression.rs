@@ -13,6 +13,19 @@ use crate::{Filter, Json, Predicate, Result, Value, col};
 /// What a default amounts to.
 pub(super) fn default(column: &Column, expression: &Expr) -> Result<Fill> {
     let is_time = matches!(column.ty, Type::Date | Type::Time | Type::Timestamp);
+    let is_utc = |zone: &Expr| bare(zone).to_string().eq_ignore_ascii_case("'utc'");
+    let expression = match bare(expression) {
+        Expr::AtTimeZone { timestamp, time_zone } if is_time && is_utc(time_zone) => &**timestamp,
+        Expr::Function(call)
+            if is_time
+                && last_name(&call.name) == "timezone"
+                && let Some([zone, instant]) = arguments(call).as_deref()
+                && is_utc(zone) =>
+        {
+            *instant
+        }
+        _ => expression,
+    };
     let Expr::Function(function) = bare(expression) else {
         return constant(column, expression).map(Fill::Constant);
     };
@@ -138,6 +151,8 @@ impl Conditions<'_> {
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => self.filter(expr, !truth),
             Expr::IsNull(inner) => Ok(signed(col(&self.table[self.column(inner)?].name).is_null(), truth)),
             Expr::IsNotNull(inner) => Ok(signed(col(&self.table[self.column(inner)?].name).is_null(), !truth)),
+            Expr::IsDistinctFrom(left, right) => Ok(signed(self.same(left, right)?, !truth)),
+            Expr::IsNotDistinctFrom(left, right) => Ok(signed(self.same(left, right)?, truth)),
             Expr::IsTrue(inner) => Ok(signed(self.filter(inner, true)?, truth)),
             Expr::IsNotTrue(inner) => Ok(signed(self.filter(inner, true)?, !truth)),
             Expr::IsFalse(inner) => Ok(signed(self.filter(inner, false)?, truth)),
@@ -169,6 +184,16 @@ impl Conditions<'_> {
         }
     }
 
+    /// Equal, or both NULL.
+    fn same(&self, left: &Expr, right: &Expr) -> Result<Filter> {
+        let is_null = |side: &Expr| match (self.column(side), bare(side)) {
+            (Ok(column), _) => col(&self.table[column].name).is_null(),
+            (_, Expr::Value(value)) if value.value == Literal::Null => Filter::EVERYTHING,
+            _ => Filter::NOTHING,
+        };
+        Ok(self.compare(left, Operator::Eq, right, true)?.or(is_null(left).and(is_null(right))))
+    }
+
     fn compare(&self, left: &Expr, operator: Operator, right: &Expr, truth: bool) -> Result<Filter> {
         let is_name = |side: &Expr| matches!(bare(side), Expr::Identifier(_) | Expr::CompoundIdentifier(_));
         if !is_name(left)
@@ -191,6 +216,11 @@ impl Conditions<'_> {
             };
         }
         let column = &self.table[self.column(left)?];
+        if matches!(column.bounds, crate::schema::Bounds::Labels(_)) && !matches!(operator, Operator::Eq | Operator::Ne)
+        {
+            // SQL orders an enum by its labels' places, and a where tree by their text.
+            return Err(unsupported(format_args!("an order on the enum {left}")));
+        }
         let mut known = col(&column.name).is_not_null();
         let operand = if is_name(right) {
             let name = self.table[self.column(right)?].name.clone();

@@ -67,8 +67,16 @@ impl Catalog {
                 self.enums.push((last_name(&name), labels.iter().map(|label| label.value.as_str().into()).collect()));
                 Ok(())
             }
-            // Neither changes what a request does.
-            Statement::CreateSchema { .. } | Statement::Comment { .. } => Ok(()),
+            // None of these changes what a request does, and a script is one transaction anyway.
+            Statement::CreateSchema { .. }
+            | Statement::Comment { .. }
+            | Statement::StartTransaction { .. }
+            | Statement::Commit { .. } => Ok(()),
+            Statement::CreateExtension(extension)
+                if ["pgcrypto", "uuid-ossp"].contains(&extension.name.value.as_str()) =>
+            {
+                Ok(())
+            }
             other => Err(unsupported(other)),
         }
     }
@@ -146,7 +154,7 @@ impl Catalog {
                 ColumnOption::Collation(collation)
                     if ["C", "POSIX", "default", "ucs_basic"].contains(&&*last_name(collation)) => {}
                 ColumnOption::Generated { generated_as, sequence_options, generation_expr: None, .. }
-                    if column.ty == Type::Integer && sequence_options.as_ref().is_none_or(Vec::is_empty) =>
+                    if column.ty == Type::Integer && sequence_options.iter().flatten().all(is_usual) =>
                 {
                     (column.fill, column.required) = (Fill::Sequence, true);
                     column.read_only = *generated_as == GeneratedAs::Always;
@@ -250,4 +258,10 @@ fn named(object: &ObjectName) -> Result<Table> {
     };
     let name = if namespace == "public" { local_name.clone() } else { format!("{namespace}.{local_name}").into() };
     Ok(Table { name, namespace, local_name, ..Table::default() })
+}
+
+/// Whether an identity's option leaves it counting 1, 2, 3.
+fn is_usual(option: &sqlparser::ast::SequenceOptions) -> bool {
+    let option = option.to_string();
+    option.ends_with(" 1") || option.trim_start().starts_with("NO ") || option.contains("CACHE")
 }

@@ -60,6 +60,7 @@ pub fn column(name: &str, declared: &str, dialect: Dialect) -> Column {
         read_only: false,
         loose: matches!(bounds, Bounds::Padded(_)),
         bounds,
+        ..Column::default()
     }
 }
 

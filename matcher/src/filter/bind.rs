@@ -106,7 +106,11 @@ impl Binder<'_> {
     fn comparable(&self, column: ColumnId) -> Result<()> {
         let column = &self.table[column];
         column.ty.is_comparable().ok_or_else(|| {
-            fault(format!("`{}` is `{}`, which can only be tested for NULL", column.name, column.declared))
+            fault(format!(
+                "`{}` is of type {}, which can only be tested for NULL",
+                column.name,
+                if column.declared.is_empty() { "unknown" } else { &column.declared }
+            ))
         })
     }
 

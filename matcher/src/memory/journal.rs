@@ -9,6 +9,8 @@ use crate::{Code, Result, Value};
 #[derive(Clone, Debug, Default)]
 pub(super) struct Journal {
     undo: Vec<Undo>,
+    /// When the outermost transaction began, which is what `now()` gives all through it.
+    pub began: jiff::Timestamp,
     /// Where in the log each open transaction began.
     marks: Vec<usize>,
     /// References that may be broken, to be checked when the statement or the transaction ends.
@@ -44,6 +46,9 @@ impl Journal {
     }
 
     pub fn begin(&mut self) {
+        if self.marks.is_empty() {
+            self.began = jiff::Timestamp::now();
+        }
         self.marks.push(self.undo.len());
     }
 

@@ -50,6 +50,10 @@ impl Memory {
         match effect.change {
             _ if rows.is_empty() => Ok(None),
             None if effect.action == Action::Restrict => Err(broken(schema, table, key)),
+            // PostgreSQL looks at once, even if a cascade that is still to come would remove these rows.
+            None if parents.change == Change::Delete && key.enforcement == Enforcement::Immediate => {
+                Err(broken(schema, table, key))
+            }
             None => {
                 self.journal.doubts.push(Doubt { table: id, key: position, rows });
                 Ok(None)
@@ -64,7 +68,7 @@ impl Memory {
                     for (column, parent) in key.pairs().filter(|(column, _)| columns.contains(column)) {
                         new[column] = match effect.action {
                             Action::Cascade => successor[parent].clone(),
-                            Action::SetDefault => default_of(&table[column]),
+                            Action::SetDefault => default_of(&table[column], self.journal.began),
                             _ => Value::Null,
                         };
                         table[column].accept(&new[column])?;

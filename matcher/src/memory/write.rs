@@ -46,7 +46,7 @@ impl Memory {
         let (mut row, mut stored, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for given in insert.rows.iter() {
             given.clone_into(&mut row);
-            complete(table, self.state.store_mut(id), &mut row, &omitted)?;
+            complete(table, self.journal.began, self.state.store_mut(id), &mut row, &omitted)?;
             if let Some((holder, new)) = self.meet(table, insert, &row) {
                 row.clone_from(&new);
                 let set = insert.conflict.iter().flat_map(|conflict| conflict.set.clone()).collect();
@@ -118,7 +118,7 @@ impl Memory {
         let mut rows = Vec::with_capacity(new_rows.len());
         for (row, mut new) in new_rows {
             let store = self.state.store_mut(id);
-            complete(table, store, &mut new, &[])?;
+            complete(table, self.journal.began, store, &mut new, &[])?;
             let old = store.row(row);
             store.replace(table, row, &old, &new)?;
             self.journal.record(Undo::Updated(id, row, old.clone()));
@@ -171,7 +171,7 @@ impl Memory {
             for row in old.live.iter() {
                 let mut values = old.row(row);
                 values.resize(table.columns.len(), Value::Null);
-                complete(table, &mut store, &mut values, &added)?;
+                complete(table, self.journal.began, &mut store, &mut values, &added)?;
                 store.push(table, &values)?;
             }
             self.doubt(table, id, &[], 0..store.length, true);
@@ -186,11 +186,11 @@ fn transitions(rows: &[(Vec<Value>, Vec<Value>)]) -> Vec<Transition<'_>> {
 }
 
 /// Fills in the `omitted` cells of a row, and refuses it if it breaks a NOT NULL or a CHECK.
-fn complete(table: &Table, store: &mut Store, row: &mut [Value], omitted: &[ColumnId]) -> Result<()> {
+fn complete(table: &Table, now: Timestamp, store: &mut Store, row: &mut [Value], omitted: &[ColumnId]) -> Result<()> {
     for &id in omitted {
         row[id] = match table[id].fill {
             Fill::Sequence => Value::Integer(store.sequences[id].saturating_add(1)),
-            _ => default_of(&table[id]),
+            _ => default_of(&table[id], now),
         };
         table[id].accept(&row[id])?;
     }
@@ -210,13 +210,13 @@ fn complete(table: &Table, store: &mut Store, row: &mut [Value], omitted: &[Colu
 }
 
 /// A column's default, unless that is a generated id.
-pub(super) fn default_of(column: &Column) -> Value {
+pub(super) fn default_of(column: &Column, now: Timestamp) -> Value {
     match &column.fill {
         Fill::Constant(value) => value.clone(),
         Fill::Now => {
             let digits = if let Bounds::Fraction(digits) = column.bounds { digits } else { 6 };
             let step = if column.ty == Type::Date { DAY } else { 10i64.pow(6u32.saturating_sub(digits)) };
-            Value::from_microseconds(column.ty, Timestamp::now().as_microsecond() / step * step).unwrap_or_default()
+            Value::from_microseconds(column.ty, now.as_microsecond() / step * step).unwrap_or_default()
         }
         Fill::RandomUuid if column.ty == Type::Uuid => Value::Uuid(Uuid::new_v4()),
         Fill::RandomUuid => Value::Text(Uuid::new_v4().to_string().into()),

@@ -86,7 +86,12 @@ impl Arbiters<'_> {
         let columns: Vec<_> = widened.iter().copied().filter(|column| Some(*column) != null).collect();
         let list: Vec<_> = columns.iter().map(|column| quoted(&table[*column].name)).collect();
         let name = quoted(&format!("{}_{}_key", table.local_name, table.names(&columns).replace(", ", "_")));
-        let create = format!("CREATE UNIQUE INDEX {name} ON {} ({})", quoted(&table.local_name), list.join(", "));
+        let on = if table.name == table.local_name {
+            quoted(&table.name)
+        } else {
+            quoted(&table.namespace) + "." + &quoted(&table.local_name)
+        };
+        let create = format!("CREATE UNIQUE INDEX {name} ON {on} ({})", list.join(", "));
         let (rows, create) = match null.map(|column| &table[column].name) {
             Some(null) => (format!("rows where `{null}` is NULL"), format!("{create} WHERE {} IS NULL", quoted(null))),
             None => ("these rows".into(), create),

@@ -107,6 +107,9 @@ impl Column {
             Code::InvalidValue.error(format!("`{name}` is `{ty}`, which cannot hold `{}` exactly", excerpt(json)));
         let error = match (&self.bounds, self.ty) {
             (Bounds::Labels(labels), _) => error.help(format!("use one of: {}", labels.join(", "))),
+            (_, Type::Decimal) => {
+                error.help("whatever its column, a decimal has at most 28 digits, and on SQLite about 15")
+            }
             (Bounds::None, Type::Time | Type::Timestamp) => error.help("round it to the microsecond"),
             _ => error,
         };

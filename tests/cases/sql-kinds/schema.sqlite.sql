@@ -22,3 +22,5 @@ INSERT INTO tasks VALUES (1, 'acme', 1, NULL), (2, 'acme', 1, 1), (3, 'globex', 
 INSERT INTO settings VALUES (1, 'acme', 'theme', 'dark'), (2, NULL, 'theme', 'light');
 INSERT INTO plans VALUES (1, 'free');
 INSERT INTO ledgers VALUES (1, 7), (2, 8);
+CREATE TABLE nodes (id INTEGER PRIMARY KEY, org TEXT NOT NULL, parent_id INTEGER REFERENCES nodes);
+INSERT INTO nodes VALUES (1, 'globex', NULL);

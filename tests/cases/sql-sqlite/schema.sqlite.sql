@@ -3,3 +3,7 @@ CREATE TABLE users (id INTEGER PRIMARY KEY, org TEXT NOT NULL);
 CREATE TABLE profiles (id INTEGER PRIMARY KEY REFERENCES users, org TEXT NOT NULL);
 INSERT INTO tags VALUES ('red', 'globex'), ('blue', 'ACME'), ('green', 'acme');
 INSERT INTO users VALUES (1, 'globex');
+CREATE UNIQUE INDEX folded_tags ON tags (org, lower(name));
+CREATE TABLE devices (id UUID PRIMARY KEY, org TEXT NOT NULL, seen DATETIME, made DATETIME, UNIQUE (org, made));
+CREATE TABLE readings (id INTEGER PRIMARY KEY, device_id UUID NOT NULL REFERENCES devices);
+INSERT INTO devices VALUES (x'0a0a0a0a00004000800000000000000b', 'acme', 1800000000000, '2027-03-01T09:00:00.000Z');
