@@ -4,7 +4,7 @@ use postgres::types::ToSql;
 use postgres::{Client, NoTls, Statement};
 use rusqlite::{Connection, params};
 use tempfile::TempDir;
-use tenantwall::{Driver, Policy, Postgres, Sqlite, Walled};
+use tenantwall::{Driver, Policy, Postgres, Scoped, Sqlite, Walled};
 
 use crate::Result;
 use crate::tasks::{TABLE, Task};
@@ -25,6 +25,9 @@ pub trait Bare: Sized {
     fn prepare(&mut self, sql: &'static str) -> Result<Self::Prepared>;
 
     fn query(&mut self, query: &Self::Prepared, tenant: &str, id: i32) -> Result<Vec<Task>>;
+
+    /// The same through the wrapper that has this driver's methods. The query's `$1` is an id.
+    fn query_walled(scoped: Scoped<Self::Driver>, sql: &str, id: i32) -> Result<Vec<Task>>;
 }
 
 /// Work that is the same on every database.
@@ -88,11 +91,18 @@ impl Bare for Connection {
 
     fn query(&mut self, sql: &&'static str, tenant: &str, id: i32) -> Result<Vec<Task>> {
         let mut query = self.prepare_cached(sql)?;
-        let tasks = query.query_map((tenant, id), |row| {
-            Ok(Task { id: row.get(0)?, org: row.get(1)?, title: row.get(2)?, status: row.get(3)?, points: row.get(4)? })
-        })?;
-        Ok(tasks.collect::<rusqlite::Result<_>>()?)
+        Ok(query.query_map((tenant, id), sqlite_task)?.collect::<rusqlite::Result<_>>()?)
     }
+
+    fn query_walled(scoped: Scoped<Sqlite>, sql: &str, id: i32) -> Result<Vec<Task>> {
+        let connection = scoped.into_sql();
+        let mut query = connection.prepare_cached(sql)?;
+        Ok(query.query_map([id], sqlite_task)?.collect::<std::result::Result<_, _>>()?)
+    }
+}
+
+fn sqlite_task(row: &rusqlite::Row) -> rusqlite::Result<Task> {
+    Ok(Task { id: row.get(0)?, org: row.get(1)?, title: row.get(2)?, status: row.get(3)?, points: row.get(4)? })
 }
 
 impl Bare for Client {
@@ -124,13 +134,14 @@ impl Bare for Client {
     }
 
     fn query(&mut self, query: &Statement, tenant: &str, id: i32) -> Result<Vec<Task>> {
-        let task = |row: &postgres::Row| Task {
-            id: row.get(0),
-            org: row.get(1),
-            title: row.get(2),
-            status: row.get(3),
-            points: row.get(4),
-        };
-        Ok(Client::query(self, query, &[&tenant, &id])?.iter().map(task).collect())
+        Ok(Client::query(self, query, &[&tenant, &id])?.iter().map(postgres_task).collect())
     }
+
+    fn query_walled(scoped: Scoped<Postgres>, sql: &str, id: i32) -> Result<Vec<Task>> {
+        Ok(scoped.into_sql().query(sql, &[&id])?.iter().map(postgres_task).collect())
+    }
+}
+
+fn postgres_task(row: &postgres::Row) -> Task {
+    Task { id: row.get(0), org: row.get(1), title: row.get(2), status: row.get(3), points: row.get(4) }
 }

@@ -6,6 +6,7 @@ mod growth;
 mod insert;
 mod measure;
 mod read;
+mod rewrite;
 mod scan;
 mod tasks;
 
@@ -16,6 +17,8 @@ const TOPICS: &[Topic] = &[
     ("scan", scan::run),
     ("double", double::run),
     ("read", read::run),
+    ("sql", read::run_sql),
+    ("rewrite", rewrite::run),
     ("insert", insert::run),
     ("growth", growth::run),
 ];

@@ -22,6 +22,7 @@ const DIALECT: Dialect = Dialect::Postgres;
 pub(crate) struct Catalog {
     pub schema: Schema,
     pub enums: Vec<(Text, Arc<[Text]>)>,
+    pub is_uncommitted: bool,
 }
 
 /// A rule on some columns, whether it was written beside one of them or for the table.
@@ -43,7 +44,7 @@ impl Catalog {
             let applied = DIALECT.parse(statement, |parser| self.statement(parser.parse_statement().map_err(syntax)?));
             applied.map_err(|error| error.at(format_args!("line {line}")))?;
         }
-        Ok(())
+        (!self.is_uncommitted).ok_or_else(|| unsupported("BEGIN").help("end the script with COMMIT"))
     }
 
     fn statement(&mut self, statement: Statement) -> Result<()> {
@@ -67,11 +68,13 @@ impl Catalog {
                 self.enums.push((last_name(&name), labels.iter().map(|label| label.value.as_str().into()).collect()));
                 Ok(())
             }
-            // None of these changes what a request does, and a script is one transaction anyway.
-            Statement::CreateSchema { .. }
-            | Statement::Comment { .. }
-            | Statement::StartTransaction { .. }
-            | Statement::Commit { .. } => Ok(()),
+            // Neither changes what a request does.
+            Statement::CreateSchema { .. } | Statement::Comment { .. } => Ok(()),
+            // A script is one transaction anyway.
+            Statement::StartTransaction { .. } | Statement::Commit { .. } => {
+                self.is_uncommitted = !matches!(statement, Statement::Commit { .. });
+                Ok(())
+            }
             Statement::CreateExtension(extension)
                 if ["pgcrypto", "uuid-ossp"].contains(&extension.name.value.as_str()) =>
             {

@@ -88,7 +88,8 @@ impl Driver for Memory {
 
     fn execute_script(&mut self, script: &str) -> Result<()> {
         self.statement(|memory, before| {
-            let mut catalog = Catalog { schema: before.clone(), enums: memory.state.enums.clone() };
+            let mut catalog =
+                Catalog { schema: before.clone(), enums: memory.state.enums.clone(), is_uncommitted: false };
             catalog.apply(script)?;
             memory.journal.record(Undo::Redefined(Box::new(memory.state.clone())));
             (memory.state.schema, memory.state.enums) = (Arc::new(catalog.schema), catalog.enums);
