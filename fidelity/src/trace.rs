@@ -43,7 +43,7 @@ impl Session {
         steps
     }
 
-    fn tables(&mut self) -> Result<Tables> {
+    pub fn tables(&mut self) -> Result<Tables> {
         let schema = self.schema.clone();
         schema.tables().iter().map(|table| self.rows(&system("find", &table.name, []))).collect()
     }

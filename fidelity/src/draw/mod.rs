@@ -4,7 +4,7 @@ mod dice;
 mod domain;
 mod read;
 mod request;
-mod row;
+pub(crate) mod row;
 mod schema;
 mod scope;
 mod tree;

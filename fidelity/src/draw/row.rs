@@ -13,7 +13,7 @@ pub(super) fn cell(dice: &mut Dice, column: &Column) -> Json {
 }
 
 /// Draws for one table, on behalf of one scope.
-pub(super) struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     pub world: &'a World,
     pub model: &'a Model,
     pub table: TableId,

@@ -50,7 +50,7 @@ pub struct Expected {
 }
 
 /// Why a request has no reply.
-enum Stop {
+pub(crate) enum Stop {
     Refused(BTreeSet<Code>),
     /// The contract leaves its outcome to the engine.
     Unsettled,
@@ -180,7 +180,7 @@ impl Model {
     }
 
     /// The codes with which one statement may be refused. If there are any, it must be.
-    fn refusals(
+    pub(crate) fn refusals(
         &self,
         viewer: &Viewer,
         statement: &Statement,
@@ -221,7 +221,7 @@ impl Model {
     }
 }
 
-fn joined(visible: &Tables, hidden: &Tables) -> Tables {
+pub(crate) fn joined(visible: &Tables, hidden: &Tables) -> Tables {
     visible.iter().zip(hidden).map(|(visible, hidden)| [&visible[..], hidden].concat()).collect()
 }
 

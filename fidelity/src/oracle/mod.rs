@@ -70,7 +70,7 @@ impl Display for Finding {
 }
 
 /// A reply as `tenantwall run` prints it.
-fn show(reply: &Result<Reply>) -> String {
+pub(crate) fn show(reply: &Result<Reply>) -> String {
     reply.as_ref().map_or_else(|error| error.to_json().to_string(), Reply::to_string)
 }
 
@@ -88,7 +88,12 @@ fn show_rows(schema: &Schema, table: usize, rows: &[Row]) -> String {
 }
 
 /// How the rows that a store holds differ from those that `source` says it should.
-fn differing_rows(schema: &Schema, source: &'static str, wanted: &Tables, step: &Step) -> Option<Difference> {
+pub(crate) fn differing_rows(
+    schema: &Schema,
+    source: &'static str,
+    wanted: &Tables,
+    step: &Step,
+) -> Option<Difference> {
     match step.tables.as_ref()? {
         Ok(held) => {
             let table = (0..wanted.len()).find(|table| wanted[*table] != held[*table])?;

@@ -36,7 +36,7 @@ pub(crate) fn probe(
 }
 
 /// Removes each hidden row that no other refers to. In those that have to stay, clears the cells that decide nothing.
-fn altered(schema: &Schema, sight: Sight) -> Tables {
+pub(crate) fn altered(schema: &Schema, sight: Sight) -> Tables {
     let mut tables = sight.tables.clone();
     for table in (0..tables.len()).rev() {
         let is_needed = |row: &Row| {
