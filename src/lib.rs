@@ -27,6 +27,8 @@
 //! 4. A [`Driver`] runs them: [`Memory`], `Sqlite`, `Postgres`, or your own.
 //! 5. After the commit, listeners hear of the [`Changes`].
 //!
+//! Raw SQL takes the same rule through [`rewrite`] instead of step 3.
+//!
 //! # Features
 //!
 //! `sqlite` and `postgres` each add a driver. `tokio-postgres` adds the async one. None is on by default.
@@ -71,5 +73,6 @@ pub use self::postgres::Postgres;
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/policy.md")]
 #[doc = include_str!("../docs/rust.md")]
+#[doc = include_str!("../docs/sql.md")]
 #[doc = include_str!("../docs/where.md")]
 mod manual {}

@@ -19,7 +19,8 @@ const EXAMPLES: &str = r#"Examples:
       tenantwall run --db postgres://app@localhost/app --policy policy.toml
 
 Each request has a "scope", an "op" and a "table". The ops are find, findOne, count, distinct,
-aggregate, insert, upsert, update and delete; and begin, commit and rollback, which take nothing else.
+aggregate, insert, upsert, update and delete; sql, which takes "sql" and "params" and no table;
+and begin, commit and rollback, which take nothing else.
 
 The exit status is 0 if every request succeeded, 1 if any failed, and 2 if the run could not start."#;
 
