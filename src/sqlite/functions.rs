@@ -84,7 +84,9 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<Lists> {
     // The scope stays the same while any statement runs, so SQLite may call this once a run, and use it for an index.
     let lent = lists.clone();
     connection.create_scalar_function("tenantwall_tenant", 1, pure, move |call| {
-        let which = TenantParam::from_code(usize::from(call.get::<u8>(0)?));
+        // To consult its statistics, the planner calls this with the argument in the tenant column's own type.
+        let code = call.get::<u8>(0).or_else(|error| call.get::<String>(0)?.parse().map_err(|_| error))?;
+        let which = TenantParam::from_code(code.into());
         match lent.lock().scope.as_ref().map(|scope| which.of(scope, Dialect::Sqlite)) {
             Some(Ok(TenantValue::One(tenant))) => Ok(Encoded(tenant)),
             _ => Err(rusqlite::Error::UserFunctionError("the statement has no tenant".into())),

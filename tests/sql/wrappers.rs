@@ -14,7 +14,9 @@ const SCHEMA: &str = "
     CREATE TABLE templates (id INTEGER PRIMARY KEY, org TEXT);
     CREATE TABLE tasks (id INTEGER PRIMARY KEY, org TEXT NOT NULL, title TEXT, template_id INTEGER REFERENCES templates ON DELETE CASCADE);
     INSERT INTO templates VALUES (1, NULL), (2, 'globex');
-    INSERT INTO tasks VALUES (1, 'acme', 'mine', NULL), (2, 'globex', 'SECRET', NULL)";
+    INSERT INTO tasks VALUES (1, 'acme', 'mine', NULL), (2, 'globex', 'SECRET', NULL);
+    CREATE INDEX by_tenant ON tasks (org, id);
+    ANALYZE";
 
 fn prepared(engine: Engine) -> (Scratch, Policy) {
     let scratch = Scratch::new(engine);
