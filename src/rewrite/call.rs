@@ -8,6 +8,7 @@ use sqlparser::ast::{
 
 use super::builtins::{self, Behaviour};
 use super::expr::value_position;
+use super::feed::READY;
 use super::printer::{Facts, Printer};
 use super::session::allow_setting;
 use super::{absent, names, refuse, unsupported};
@@ -129,7 +130,11 @@ impl Printer<'_> {
                     arg,
                     operator: FunctionArgOperator::RightArrow,
                 } => {
-                    printer.ident(name)?.sql(" => ");
+                    if name.quote_style == Some(READY) {
+                        printer.sql(&name.value)
+                    } else {
+                        printer.ident(name)?.sql(" => ")
+                    };
                     arg
                 }
                 FunctionArg::Named { .. } | FunctionArg::ExprNamed { .. } => {
@@ -169,7 +174,8 @@ impl Printer<'_> {
         WindowSpec { window_name, partition_by, order_by, window_frame }: &WindowSpec,
     ) -> Result<Facts> {
         self.sql("(");
-        window_name.iter().try_for_each(|name| self.ident(name).map(drop))?;
+        let exclusion = window_name.as_ref().filter(|name| name.quote_style == Some(READY));
+        window_name.iter().filter(|_| exclusion.is_none()).try_for_each(|name| self.ident(name).map(drop))?;
         let mut facts = self.sql_if(!partition_by.is_empty(), " PARTITION BY ").exprs(partition_by)?
             | self.order_by(" ORDER BY ", order_by)?;
         if let Some(WindowFrame { units, start_bound, end_bound }) = window_frame {
@@ -190,7 +196,7 @@ impl Printer<'_> {
                 self.sql(side);
             }
         }
-        self.sql(")");
+        self.sql(exclusion.map_or("", |clause| &clause.value)).sql(")");
         Ok(facts)
     }
 }

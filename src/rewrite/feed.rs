@@ -23,7 +23,7 @@ const PARENTHESES: Limit = Limit::new(1_000, "levels of parentheses in a stateme
 const CHAIN: Limit = Limit::new(100_000, "words and signs in one expression");
 const LINKS: Limit = Limit::new(2_000, "joins and set operations in a statement");
 
-/// The quote style of a word that stands for SQL which is already checked and written: a type or a locking clause.
+/// The quote style of a word that stands for SQL which is already checked and written: a type, a locking clause and their like.
 pub(super) const READY: char = '[';
 
 /// Words that make a type's name longer.
@@ -299,6 +299,14 @@ impl Feed<'_> {
         let keywords = |words: &'static [&str]| words.iter().map(|word| Token::make_keyword(word));
         if self.is(0, &["as"]) && self.open.last() == Some(&Bracket::Cast) {
             self.cast_to(Token::make_keyword("AS"))?;
+        } else if self.is(0, &["exclude"])
+            && self.is(1, &["current", "group", "ties", "no"])
+            && self.is(-1, &["row", "preceding", "following"])
+        {
+            return Ok(self.frame_exclusion());
+        } else if is_postgres && self.is(0, &["variadic"]) {
+            self.push([word("VARIADIC ".into(), Some(READY)), Token::RArrow]);
+            self.at += 1;
         } else if self.is(0, &["conflict"]) && self.is(-1, &["on"]) && self.is(1, &["("]) {
             return Ok(self.conflict_expressions());
         } else if is_postgres && self.is(0, &["like", "ilike"]) && self.is(1, &["all"]) {
@@ -459,6 +467,22 @@ impl Feed<'_> {
         self.push([Token::make_keyword("CONFLICT"), Token::LParen, word(target, Some(READY))]);
         self.open.push(Bracket::Other);
         self.at += 2 + inside.len();
+        true
+    }
+
+    /// `EXCLUDE TIES`. It travels at the start of its window, where the name of another window could stand.
+    fn frame_exclusion(&mut self) -> bool {
+        let mut depth = 0;
+        let opens = |token: &TokenWithSpan| {
+            depth += i32::from(token.token == Token::RParen) - i32::from(token.token == Token::LParen);
+            depth < 0
+        };
+        let Some(start) = self.tokens.iter().rposition(opens) else { return false };
+        let mut clause = String::new();
+        while self.is(0, &["exclude", "current", "row", "group", "ties", "no", "others"]) {
+            self.take_word(&mut clause);
+        }
+        self.tokens.insert(start + 1, TokenWithSpan::new(word(clause, Some(READY)), self.tokens[start].span));
         true
     }
 

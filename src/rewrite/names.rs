@@ -38,6 +38,9 @@ fn kept(written: &str, is_quoted: bool, dialect: Dialect) -> Result<Text> {
 }
 
 pub(super) fn name(Ident { value, quote_style, span: _ }: &Ident, dialect: Dialect) -> Result<Text> {
+    if *quote_style == Some(super::feed::READY) {
+        return Err(unsupported("a clause in the place of a name"));
+    }
     kept(value, quote_style.is_some(), dialect)
 }
 
