@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenantwall::matcher::operation::Check;
-use tenantwall::{Code, Driver, Memory, Walled};
+use tenantwall::{Audience, Code, Driver, Memory, Sqlite, Walled};
 
 use crate::tap::Tap;
 
@@ -111,4 +111,42 @@ fn the_wall_follows_the_schema() {
     let mut db = Walled::migrating(Memory::default(), &policy).unwrap();
     db.system("migrate").migrate(PARENTS).unwrap();
     db.check_policy().unwrap();
+}
+
+fn on_sqlite(policy: &str) -> Walled<Sqlite> {
+    let connection = rusqlite::Connection::open_in_memory().unwrap();
+    connection.execute_batch(PARENTS).unwrap();
+    for name in ["listed", "unlisted"] {
+        connection.create_scalar_function(name, 0, Default::default(), |_| Ok(1)).unwrap();
+    }
+    Walled::new(connection, &policy.parse().unwrap()).unwrap()
+}
+
+fn sql(db: &mut Walled<Sqlite>, scope: Value, sql: &str) -> Result<(), Code> {
+    let request = json!({"scope": scope, "op": "sql", "sql": sql});
+    db.run_trusted(request.to_string().as_bytes()).map(drop).map_err(|error| error.code())
+}
+
+#[test]
+fn sql_may_call_only_the_functions_that_the_policy_lists() {
+    let mut db = on_sqlite(&format!("functions = ['listed']\n{POLICY}"));
+    assert_eq!(sql(&mut db, json!({"tenant": "acme"}), "SELECT listed()"), Ok(()));
+    assert_eq!(sql(&mut db, json!({"tenant": "acme"}), "SELECT unlisted()"), Err(Code::UnsupportedSql));
+}
+
+#[test]
+fn a_write_in_sql_is_announced_to_the_owners_whose_rows_the_scope_may_change() {
+    let (mut db, (sender, notices)) = (on_sqlite(POLICY), std::sync::mpsc::channel());
+    db.on_commit(move |changes| {
+        Ok(sender.send(changes.iter().map(|(_, audience)| audience.clone()).collect::<Vec<_>>())?)
+    });
+    let acme = Audience::Tenant("acme".into());
+    for (scope, insert, audiences) in [
+        (json!({"tenant": "acme"}), "INSERT INTO common (id) VALUES (1)", vec![acme.clone()]),
+        (json!({"tenant": "acme", "shared": "write"}), "INSERT INTO own (id) VALUES (1)", vec![acme]),
+        (json!("shared"), "INSERT INTO common (id) VALUES (2)", vec![Audience::Shared]),
+    ] {
+        sql(&mut db, scope, insert).unwrap();
+        assert_eq!(notices.try_recv().unwrap(), audiences, "{insert}");
+    }
 }
