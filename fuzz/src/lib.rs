@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use tenantwall::matcher::reference::matches;
-use tenantwall::matcher::{Json, Value};
+use tenantwall::matcher::{Json, Text, Value};
 use tenantwall::{Code, Driver, Filter, Memory, Policy, Reply, Request, Scope, Sqlite, Walled};
 use tenantwall_fidelity::draw::{self, Dice};
 use tenantwall_fidelity::model::{Rules, Sight, Viewer};
@@ -73,14 +73,15 @@ pub fn ddl(input: &[u8]) {
         return assert_eq!(tables(|find| find.run(&mut db)), *MODEL.tables());
     }
     for table in db.schema().unwrap().tables() {
-        let before = find(&table.name).run(&mut db).map_or(0, |reply| reply.count());
+        let before = find(&table.name).run(&mut db).unwrap().count();
         let insert = request("insert", &table.name, [("rows", "[{}]".parse().unwrap())]);
+        // A constraint may refuse the row.
         let added = insert.run(&mut db).map_or(0, |reply| reply.count());
-        assert_eq!(find(&table.name).run(&mut db).map_or(0, |reply| reply.count()), before + added);
+        assert_eq!(find(&table.name).run(&mut db).unwrap().count(), before + added);
     }
 }
 
-/// A line is refused and changes nothing, or gets the reply and leaves the rows that the model expects.
+/// A line gets the reply or the refusal that the model expects, and leaves the rows that it expects.
 pub fn request_line(input: &[u8]) {
     let mut db = WALLED.with(Walled::snapshot);
     let reply = db.run_trusted(input);
@@ -94,8 +95,28 @@ pub fn request_line(input: &[u8]) {
         Err(error) => {
             assert_ne!(error.code(), Code::DatabaseError);
             assert_eq!(after, *MODEL.tables());
+            let line = Json::parse(input).ok().filter(is_plainly_scoped);
+            if let Some(expected) = line.and_then(|line| MODEL.clone().answer(&line)) {
+                assert!(expected.reply.is_err_and(|codes| codes.contains(&error.code())), "{error}");
+            }
         }
     }
+}
+
+/// The model overlooks a malformed scope or a stray key, so it can judge a refusal only where there is neither.
+fn is_plainly_scoped(line: &Json) -> bool {
+    let is_plain = |(key, value): &(Text, Json)| match (key.as_str(), value) {
+        ("tenant" | "system", Json::Text(name)) => !name.is_empty() && name.chars().all(char::is_alphanumeric),
+        ("tenant", Json::Integer(_)) | ("layers", Json::Bool(_)) => true,
+        ("shared", Json::Text(right)) => right == "write" || right == "hide",
+        _ => false,
+    };
+    let has_plain_scope = line.get("scope").is_some_and(|scope| match scope {
+        Json::Object(keys) if scope.get("system").is_some() => keys.len() == 1 && keys.iter().all(is_plain),
+        Json::Object(keys) => scope.repeated_key().is_none() && keys.iter().all(is_plain),
+        _ => true,
+    });
+    has_plain_scope && line.repeated_key().is_none() && line.get("op") != Some(&"begin".into())
 }
 
 /// The case that the bytes choose passes all four oracles, on memory and on SQLite.
