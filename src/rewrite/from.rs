@@ -117,7 +117,7 @@ impl Printer<'_> {
                     .as_ref()
                     .map(|alias| self.item(String::new(), What::Plain, Some(alias), None, Columns::Unknown))
                     .transpose()?;
-                return Ok(Node::Nested(inner, alias.map(|item| format!(" AS {}{}", item.alias, item.columns))));
+                return Ok(Node::Nested(inner, alias.map(|item| (item.alias, item.columns))));
             }
             F::TableFunction { .. }
             | F::UNNEST { .. }

@@ -456,7 +456,7 @@ impl Printer<'_> {
         };
         let (table, alias) = (&self.wall.schema()[id], names::quote(alias, self.dialect));
         self.sources.push(Source { alias: "excluded".into(), columns: Columns::Of(id) });
-        let Assigned { sql, check } = self.assignments(id, &alias, assignments)?;
+        let Assigned { sql, check } = self.assignments(id, &alias, assignments, false)?;
         // A hidden row is refused before anything of the user's has looked at it.
         let taken = Code::UniqueViolation.error(format!("another row of `{}` has the same key", table.name));
         let hidden = [Check { old: !slots(&self.wall.rule(id, self.shape)?.visible)?, ..Check::refusing(taken) }];

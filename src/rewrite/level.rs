@@ -68,8 +68,8 @@ pub(super) enum What {
 pub(super) enum Node<'e> {
     Item(usize),
     Join(Box<Join<'e>>),
-    /// Joins in parentheses, with their alias.
-    Nested(Box<Node<'e>>, Option<String>),
+    /// Joins in parentheses, with their alias and its list of columns.
+    Nested(Box<Node<'e>>, Option<(String, String)>),
 }
 
 pub(super) struct Join<'e> {
@@ -142,6 +142,29 @@ impl Node<'_> {
         Self::Join(Box::new(Join::new(left, JoinKind::Comma, right, Constraint::On(None))))
     }
 
+    /// PostgreSQL's expressions for the whole row of each thing in it that has a name.
+    fn whole_rows(&self, items: &[Item]) -> String {
+        match self {
+            Self::Item(item) => format!("{}.*", items[*item].alias),
+            Self::Join(join) => format!("{}, {}", join.left.whole_rows(items), join.right.whole_rows(items)),
+            Self::Nested(_, Some((alias, _))) => format!("{alias}.*"),
+            Self::Nested(inner, None) => inner.whole_rows(items),
+        }
+    }
+
+    /// Whether SQLite may join a table's rows to others before it runs that table's filter.
+    fn defers_filters(&self) -> bool {
+        match self {
+            Self::Item(_) => false,
+            Self::Join(join) => {
+                matches!(join.kind, JoinKind::Right | JoinKind::Full)
+                    || join.left.defers_filters()
+                    || join.right.defers_filters()
+            }
+            Self::Nested(..) => true,
+        }
+    }
+
     fn items(&self) -> Range<usize> {
         match self {
             Self::Item(item) => *item..item + 1,
@@ -164,6 +187,7 @@ impl Printer<'_> {
 
         let runs_on_neighbours =
             level.items.iter().any(|item| item.reads_neighbours || item.is_lateral && item.may_fail);
+        let defers_filters = !self.is_postgres() && level.root.as_ref().is_some_and(Node::defers_filters);
         for position in 0..level.items.len() {
             let is_target = level.has_target && position + 1 == level.items.len();
             // SQLite lets two sources share an alias, which then would not say whose column a filter means.
@@ -178,14 +202,17 @@ impl Printer<'_> {
                 What::Table { id, is_open: false } => {
                     item.wall = self.visible(id, &item.alias, is_target)?;
                     // A filter with a subquery can become a join, and run after a function of the table's rows.
-                    let is_late = runs_on_neighbours && self.wall.rule(id, self.shape)?.visible.joins(&|_| true);
+                    let is_late = runs_on_neighbours
+                        && (defers_filters || self.wall.rule(id, self.shape)?.visible.joins(&|_| true));
                     let is_pinned = is_late && self.is_postgres();
                     if is_pinned {
                         item.wall = format!("({}) IS TRUE", item.wall);
                     }
                     let has_no_identity = item.is_optional && may_fail && self.wall.schema()[id].traits.view;
-                    item.is_wrapped |= !is_target
-                        && (is_late && !is_pinned
+                    // The table that is written cannot be a subquery, so its filter always goes in the `WHERE`.
+                    item.is_wrapped = !is_target
+                        && (item.is_wrapped
+                            || is_late && !is_pinned
                             || has_no_identity
                             || !item.columns.is_empty()
                             || is_twin && !self.is_postgres());
@@ -261,7 +288,8 @@ impl Printer<'_> {
             Node::Item(item) => self.source(&level.items[*item]),
             Node::Nested(inner, alias) => {
                 self.sql("(").joined(inner, level);
-                self.sql(")").sql(alias.as_deref().unwrap_or_default());
+                self.sql(")");
+                alias.iter().for_each(|(alias, columns)| _ = self.sql(" AS ").sql(alias).sql(columns));
             }
             Node::Join(join) => {
                 self.joined(&join.left, level);
@@ -297,6 +325,11 @@ impl Printer<'_> {
 
     /// Writes the `WHERE`. `last` is a condition that must run only on rows which pass all the rest.
     pub fn filter(&mut self, level: &Level, last: Option<&str>) {
+        // A condition that names every table cannot run before they are all joined.
+        let joined = last
+            .zip(level.root.as_ref())
+            .map(|(last, root)| format!("CASE WHEN num_nulls({}) >= 0 THEN {last} END", root.whole_rows(&level.items)));
+        let last = joined.as_deref().or(last);
         let mut terms = self.terms(&level.condition, &level.filtered, level, 0..level.items.len(), last);
         if level.items.iter().any(|item| !matches!(item.what, What::Plain | What::Table { id: _, is_open: true })) {
             let mut seen = foldhash::HashSet::default();

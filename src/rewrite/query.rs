@@ -95,6 +95,7 @@ impl Printer<'_> {
             "this clause of a query",
         )])?;
         let (ctes, sources, aliases) = (self.ctes.len(), self.sources.len(), self.fallible_aliases.len());
+        let merges_columns = std::mem::take(&mut self.found.merges_columns);
         let with_may_fail = with.as_ref().map_or(Ok(false), |with| self.with(with))?;
         let mut outcome = self.body(body, reader)?;
         let gates = self.gates.len();
@@ -118,6 +119,7 @@ impl Printer<'_> {
             };
         }
         outcome.may_fail |= with_may_fail || self.may_fail(facts, gates);
+        self.found.merges_columns = merges_columns;
         self.ctes.truncate(ctes);
         self.sources.truncate(sources);
         self.fallible_aliases.truncate(aliases);

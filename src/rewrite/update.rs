@@ -50,7 +50,9 @@ impl Printer<'_> {
         let (mut level, id) = self.target_level(table, from)?;
         let target = &level.items[level.items.len() - 1];
         self.sql("UPDATE ").resolution(id, *or)?.source(target);
-        let Assigned { sql, check } = self.assignments(id, &target.alias, assignments)?;
+        // A planner could run a check in the `WHERE` on a row that the other tables then fail to match.
+        let checks_in_set = level.root.is_some() && !self.is_postgres();
+        let Assigned { sql, check } = self.assignments(id, &target.alias, assignments, checks_in_set)?;
         self.sql(" SET ").sql(&sql).conditions(&mut level, selection.as_ref())?;
         self.from(" FROM ", &level).filter(&level, check.as_deref());
         self.end_of_write(sources, returning.as_deref(), order_by, limit.as_ref())
@@ -133,6 +135,7 @@ impl Printer<'_> {
         if let Some(items) = returning {
             // Only SQLite needs to know where the columns start, and it has one `RETURNING` at most.
             let start = self.lexemes.iter().rposition(|lexeme| lexeme.is("returning")).unwrap_or(0) + 1;
+            self.found.merges_columns = false;
             self.sql(" RETURNING ").projection(items, Reader::ByName, start)?;
         }
         if limit.is_some() || !order.is_empty() {
@@ -172,7 +175,14 @@ impl Printer<'_> {
     }
 
     /// Values that a check reads are worked out once, in a subquery that both checks and yields them.
-    pub fn assignments(&mut self, id: TableId, alias: &str, assignments: &[Assignment]) -> Result<Assigned> {
+    /// With `checks_in_set`, that subquery checks the rows as they were too.
+    pub fn assignments(
+        &mut self,
+        id: TableId,
+        alias: &str,
+        assignments: &[Assignment],
+        checks_in_set: bool,
+    ) -> Result<Assigned> {
         let (table, gates) = (&self.wall.schema()[id], self.gates.len());
         let mut groups = Vec::<(&[ObjectName], &Expr)>::new();
         for Assignment { target, value } in assignments {
@@ -188,8 +198,10 @@ impl Printer<'_> {
         }
         let columns = self.written_columns(id, groups.iter().flat_map(|(names, _)| *names))?;
         self.found.writes.push((id, Some(Change::Update(columns.clone()))));
-        let (of_old, of_new): (Vec<_>, Vec<_>) =
-            self.checks(id, Event::Update(&columns), None)?.into_iter().partition(|check| check.changed.is_empty());
+        let (of_old, of_new): (Vec<_>, Vec<_>) = self
+            .checks(id, Event::Update(&columns), None)?
+            .into_iter()
+            .partition(|check| check.changed.is_empty() && !checks_in_set);
         let read: Vec<_> =
             of_new.iter().flat_map(|check| new_columns(check).into_iter().chain(check.changed.clone())).collect();
 
@@ -200,7 +212,7 @@ impl Printer<'_> {
             let is_read = own.iter().any(|column| read.contains(column));
             match own {
                 // On SQLite they all go together, which keeps named parameters in their order.
-                [column] if is_read || !read.is_empty() && !self.is_postgres() => {
+                [column] if is_read || !of_new.is_empty() && !self.is_postgres() => {
                     let ty = (self.is_postgres() && self.is_untyped(value)).then(|| self.type_of(&table[*column]));
                     let value = if is_default(value) {
                         self.default_of(id, &table[*column])?
@@ -210,7 +222,7 @@ impl Printer<'_> {
                     checked.push((*column, value));
                 }
                 [_] => plain.push(format!("{} = {}", quoted.concat(), self.aside(|printer| printer.expr(value))?.0)),
-                _ if is_read => {
+                _ if is_read || checks_in_set && !of_new.is_empty() && checked.is_empty() => {
                     return Err(refuse(
                         "assigning a tenant or a reference from a row subquery",
                         "assign that column by itself",
