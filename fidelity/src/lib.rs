@@ -36,6 +36,7 @@ pub mod model;
 mod oracle;
 mod reference;
 mod shrink;
+pub mod sql;
 mod store;
 mod story;
 pub mod strategy;
