@@ -1,0 +1,9 @@
+CREATE TABLE projects (id INTEGER PRIMARY KEY, org_id TEXT NOT NULL, name TEXT);
+CREATE TABLE tasks (
+  id INTEGER PRIMARY KEY, org_id TEXT NOT NULL, project_id INTEGER REFERENCES projects (id) ON DELETE CASCADE,
+  title TEXT, status TEXT, points INTEGER
+);
+CREATE TABLE comments (id INTEGER PRIMARY KEY, org_id TEXT NOT NULL, task_id INTEGER, body TEXT);
+CREATE TABLE templates (id INTEGER PRIMARY KEY, org_id TEXT, name TEXT, body TEXT, UNIQUE (org_id, name));
+CREATE TABLE plans (id INTEGER PRIMARY KEY, name TEXT);
+CREATE TABLE secrets (id INTEGER PRIMARY KEY, name TEXT);
