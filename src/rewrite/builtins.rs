@@ -25,37 +25,42 @@ const POSTGRES_TOTAL: &str = "array_length ascii bit_length bool_and bool_or btr
     row_number rtrim similarity starts_with statement_timestamp string_agg strpos to_tsvector transaction_timestamp translate \
     unaccent upper upper_inc version";
 
-const POSTGRES_PARTIAL: &str = "abs acos acosd acosh age any_value array_agg array_append array_cat array_dims array_fill \
-    array_lower array_ndims array_position array_positions array_prepend array_remove array_replace array_reverse array_sort \
-    array_to_json array_to_string array_to_tsvector array_upper asin asind asinh atan atan2 atan2d atand atanh avg bit_and \
-    bit_count bit_or bit_xor bool broadcast casefold cbrt ceil ceiling chr col_description convert_from convert_to corr cos cosd \
-    cosh cot covar_pop covar_samp crc32 crypt current_setting current_time current_timestamp date date_add date_bin date_part \
-    date_subtract date_trunc daterange decode degrees difference digest div encode enum_first enum_last enum_range erf exp \
-    factorial family float4 float8 floor format format_type gcd generate_series generate_subscripts get_bit get_byte \
-    has_column_privilege has_schema_privilege has_sequence_privilege has_table_privilege hashtext \
-    hashtextextended hmac host int2 int4 int4range int8 int8range json_array json_array_elements json_array_elements_text \
-    json_array_length json_build_array json_build_object json_each json_each_text json_extract_path json_extract_path_text \
-    json_object json_object_agg json_object_keys json_populate_record json_populate_recordset json_strip_nulls json_to_record \
-    json_to_recordset json_typeof jsonb_array_elements jsonb_array_elements_text jsonb_array_length jsonb_build_array \
-    jsonb_build_object jsonb_contains jsonb_each jsonb_each_text jsonb_exists_all jsonb_exists_any jsonb_insert jsonb_object \
-    jsonb_object_agg jsonb_object_keys jsonb_path_exists jsonb_path_match jsonb_path_query jsonb_path_query_array \
-    jsonb_path_query_first jsonb_populate_record jsonb_populate_recordset jsonb_pretty jsonb_set jsonb_set_lax \
-    jsonb_strip_nulls jsonb_to_record jsonb_to_recordset jsonb_to_tsvector justify_days justify_hours justify_interval lcm \
-    levenshtein like_escape ln localtime localtimestamp log log10 lower_inf lpad make_date make_interval make_time \
-    make_timestamp make_timestamptz masklen metaphone min_scale mod mode network normalize nth_value ntile numnode numrange \
-    obj_description overlay parse_ident percentile_cont percentile_disc pg_client_encoding pg_collation_for \
-    pg_collation_is_visible pg_column_size pg_encoding_to_char pg_function_is_visible pg_get_constraintdef pg_get_expr \
-    pg_get_indexdef pg_get_partkeydef pg_get_serial_sequence pg_get_triggerdef pg_get_userbyid pg_get_viewdef \
-    pg_input_is_valid pg_is_in_recovery pg_my_temp_schema pg_size_pretty pg_table_is_visible pg_type_is_visible \
-    phraseto_tsquery pi plainto_tsquery point pow power querytree radians range_agg range_merge regexp_count regexp_instr \
-    regexp_like regexp_match regexp_matches regexp_replace regexp_split_to_array regexp_split_to_table regexp_substr \
-    regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy repeat round row_to_json rpad \
-    scale set_bit set_byte setweight sha224 sha256 sha384 sha512 sign sin sind sinh soundex split_part sqrt stddev stddev_pop \
-    stddev_samp strict_word_similarity string_to_array string_to_table strip substr substring sum tan tand tanh text \
-    timezone to_ascii to_char to_date to_hex to_json to_jsonb to_number to_regclass to_regtype to_timestamp to_tsquery \
-    trim_array trim_scale trunc ts_delete ts_filter ts_headline ts_rank ts_rank_cd tsrange tstzrange tsvector_to_array unnest \
-    upper_inf uuid_extract_timestamp uuid_extract_version uuid_generate_v5 var_pop var_samp variance websearch_to_tsquery \
-    width_bucket word_similarity";
+const POSTGRES_PARTIAL: &str = "abbrev abs acos acosd acosh age any_value array_agg array_append array_cat array_dims \
+    array_fill array_lower array_ndims array_position array_positions array_prepend array_remove array_replace \
+    array_reverse array_sort array_to_json array_to_string array_to_tsvector array_upper asin asind asinh atan atan2 \
+    atan2d atand atanh avg bit_and bit_count bit_or bit_xor bool broadcast casefold cbrt ceil ceiling chr \
+    col_description convert_from convert_to corr cos cosd cosh cot covar_pop covar_samp crc32 crypt current_setting \
+    current_time current_timestamp date date_add date_bin date_part date_subtract date_trunc datemultirange daterange \
+    decode degrees difference digest div encode enum_first enum_last enum_range erf exp factorial family float4 float8 \
+    floor format format_type gcd generate_series generate_subscripts get_bit get_byte get_current_ts_config \
+    has_column_privilege has_schema_privilege has_sequence_privilege has_table_privilege hashtext hashtextextended \
+    hmac host inet_server_port int2 int4 int4multirange int4range int8 int8multirange int8range json_array \
+    json_array_elements json_array_elements_text json_array_length json_build_array json_build_object json_each \
+    json_each_text json_extract_path json_extract_path_text json_object json_object_agg json_object_keys \
+    json_populate_record json_populate_recordset json_strip_nulls json_to_record json_to_recordset json_typeof \
+    jsonb_array_elements jsonb_array_elements_text jsonb_array_length jsonb_build_array jsonb_build_object \
+    jsonb_contains jsonb_each jsonb_each_text jsonb_exists_all jsonb_exists_any jsonb_insert jsonb_object \
+    jsonb_object_agg jsonb_object_keys jsonb_path_exists jsonb_path_exists_tz jsonb_path_match jsonb_path_match_tz \
+    jsonb_path_query jsonb_path_query_array jsonb_path_query_array_tz jsonb_path_query_first jsonb_path_query_first_tz \
+    jsonb_populate_record jsonb_populate_recordset jsonb_pretty jsonb_set jsonb_set_lax jsonb_strip_nulls \
+    jsonb_to_record jsonb_to_recordset jsonb_to_tsvector justify_days justify_hours justify_interval lcm levenshtein \
+    like_escape ln localtime localtimestamp log log10 lower_inf lpad make_date make_interval make_time make_timestamp \
+    make_timestamptz masklen metaphone min_scale mod mode multirange network normalize nth_value ntile nummultirange \
+    numnode numrange obj_description overlay parse_ident percentile_cont percentile_disc pg_client_encoding \
+    pg_collation_for pg_collation_is_visible pg_column_size pg_encoding_to_char pg_function_is_visible \
+    pg_get_constraintdef pg_get_expr pg_get_function_arguments pg_get_indexdef pg_get_partkeydef \
+    pg_get_serial_sequence pg_get_triggerdef pg_get_userbyid pg_get_viewdef pg_index_column_has_property \
+    pg_input_is_valid pg_is_in_recovery pg_my_temp_schema pg_postmaster_start_time pg_size_pretty pg_table_is_visible \
+    pg_type_is_visible phraseto_tsquery pi plainto_tsquery point pow power querytree radians range_agg \
+    range_intersect_agg range_merge regexp_count regexp_instr regexp_like regexp_match regexp_matches regexp_replace \
+    regexp_split_to_array regexp_split_to_table regexp_substr regr_avgx regr_avgy regr_count regr_intercept regr_r2 \
+    regr_slope regr_sxx regr_sxy regr_syy repeat round row_to_json rpad scale set_bit set_byte set_masklen setweight \
+    sha224 sha256 sha384 sha512 sign sin sind sinh soundex split_part sqrt stddev stddev_pop stddev_samp \
+    strict_word_similarity string_to_array string_to_table strip substr substring sum tan tand tanh text timestamptz \
+    timezone to_ascii to_char to_date to_hex to_json to_jsonb to_number to_regclass to_regproc to_regtype to_timestamp \
+    to_tsquery trim_array trim_scale trunc ts_delete ts_filter ts_headline ts_rank ts_rank_cd tsmultirange \
+    tsquery_phrase tsrange tstzmultirange tstzrange tsvector_to_array unnest upper_inf uuid_extract_timestamp \
+    uuid_extract_version uuid_generate_v5 var_pop var_samp variance websearch_to_tsquery width_bucket word_similarity";
 
 const POSTGRES_VOLATILE: &str = "array_sample array_shuffle clock_timestamp currval gen_random_bytes gen_random_uuid gen_salt \
     lastval nextval pg_advisory_lock pg_advisory_lock_shared pg_advisory_unlock pg_advisory_unlock_all \
@@ -69,12 +74,13 @@ const SQLITE_TOTAL: &str = "acos acosh asin asinh atan atan2 atanh avg ceil ceil
     rank round row_number rtrim sign sin sinh soundex sqlite_source_id sqlite_version sqrt strftime substr substring tan tanh \
     time timediff total trim trunc typeof unicode unixepoch unlikely upper";
 
-const SQLITE_PARTIAL: &str = "abs bm25 concat concat_ws format glob group_concat hex highlight json json_array \
-    json_array_length json_each json_error_position json_extract json_group_array json_group_object json_insert json_object \
-    json_patch json_pretty json_quote json_remove json_replace json_set json_tree json_type json_valid jsonb jsonb_array jsonb_each \
-    jsonb_extract jsonb_group_array jsonb_group_object jsonb_insert jsonb_object jsonb_patch jsonb_remove jsonb_replace \
-    jsonb_set jsonb_tree generate_series like median nth_value ntile percentile pragma_foreign_key_list pragma_index_info \
-    pragma_index_list pragma_index_xinfo pragma_table_info pragma_table_list pragma_table_xinfo printf quote regexp replace snippet \
+const SQLITE_PARTIAL: &str = "abs bm25 concat concat_ws format generate_series glob group_concat hex highlight json \
+    json_array json_array_insert json_array_length json_each json_error_position json_extract json_group_array \
+    json_group_object json_insert json_object json_patch json_pretty json_quote json_remove json_replace json_set \
+    json_tree json_type json_valid jsonb jsonb_array jsonb_each jsonb_extract jsonb_group_array jsonb_group_object \
+    jsonb_insert jsonb_object jsonb_patch jsonb_remove jsonb_replace jsonb_set jsonb_tree like median nth_value ntile \
+    percentile pragma_foreign_key_list pragma_index_info pragma_index_list pragma_index_xinfo pragma_table_info \
+    pragma_table_list pragma_table_xinfo printf quote regexp replace snippet sqlite_compileoption_get \
     sqlite_compileoption_used string_agg sum unhex unistr zeroblob";
 
 const SQLITE_VOLATILE: &str = "changes last_insert_rowid random randomblob total_changes";

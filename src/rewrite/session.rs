@@ -42,13 +42,15 @@ pub enum Effect {
 }
 
 /// Settings that change neither how SQL is read nor what it reaches.
-const SETTINGS: &str = "application_name bytea_output client_min_messages datestyle default_transaction_deferrable \
-    default_transaction_isolation default_transaction_read_only extra_float_digits idle_in_transaction_session_timeout \
-    idle_session_timeout intervalstyle jit lc_monetary lc_numeric lc_time lock_timeout max_parallel_workers_per_gather \
-    plan_cache_mode random_page_cost statement_timeout synchronous_commit timezone transaction_isolation \
-    transaction_read_only transaction_timeout work_mem";
+const SETTINGS: &str = "application_name bytea_output client_min_messages datestyle default_text_search_config \
+    default_transaction_deferrable default_transaction_isolation default_transaction_read_only extra_float_digits \
+    idle_in_transaction_session_timeout idle_session_timeout intervalstyle jit lc_monetary lc_numeric lc_time \
+    lock_timeout maintenance_work_mem max_parallel_workers_per_gather plan_cache_mode random_page_cost \
+    statement_timeout synchronous_commit tcp_keepalives_count tcp_keepalives_idle tcp_keepalives_interval timezone \
+    transaction_isolation transaction_read_only transaction_timeout work_mem";
 
 const PRAGMAS_TO_SET: &[&str] = &[
+    "analysis_limit",
     "busy_timeout",
     "cache_size",
     "foreign_key_list",
@@ -204,6 +206,7 @@ fn pragma(words: &[Lexeme]) -> Result<()> {
     );
     let is_allowed = match (name.as_str(), value.as_deref()) {
         ("foreign_keys", Some("on" | "1" | "true" | "yes"))
+        | ("trusted_schema", Some("off" | "0" | "false" | "no"))
         | ("legacy_alter_table" | "case_sensitive_like", Some(_)) => true,
         // With no journal a refused statement could not be undone.
         ("journal_mode", Some(mode)) => ["wal", "delete", "truncate", "persist", "memory"].contains(&mode),
