@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
-use tenantwall_matcher::Error;
+use tenantwall_matcher::{Error, Json};
 
 use crate::draw::{self, Dice};
 use crate::model::Expected;
@@ -36,6 +36,8 @@ pub enum Failure {
         /// The folder that the story is in, or why it could not be saved. `None` if the caller gave the story.
         saved: Option<std::io::Result<PathBuf>>,
     },
+    /// The contract does not settle the answer to this request of a story, so the rest of it was not judged.
+    Unsettled(Json),
     /// A store could not be opened or given its tables, or the model could not read the story.
     SetUp {
         /// The store's name, or `model`.
@@ -123,9 +125,13 @@ impl Battery {
         Err(Failure::Found { finding, saved: Some(story.save(&folder).map(|()| folder)), story })
     }
 
-    /// Judges a story, with every request probed. It stops before the first request on which drivers may differ.
+    /// Judges a story, with every request probed. A request on which drivers may differ fails it.
     pub fn replay(&self, story: &Story) -> Result<Coverage, Failure> {
-        self.judge(story, 1, |_| true)
+        let coverage = self.judge(story, 1, |_| true)?;
+        match story.requests.get(coverage.requests() as usize) {
+            Some(request) => Err(Failure::Unsettled(request.clone())),
+            None => Ok(coverage),
+        }
     }
 
     fn judge(&self, story: &Story, probe_every: usize, is_asked: impl Fn(&Store) -> bool) -> Result<Coverage, Failure> {
@@ -205,6 +211,10 @@ impl Display for Failure {
                 f,
                 "cannot set up {store}: {error}\n\n--- schema.sql\n{}--- policy.toml\n{}",
                 story.schema, story.policy
+            ),
+            Self::Unsettled(request) => write!(
+                f,
+                "drivers may answer {request} differently\nhelp: give each id, time and UUID that would be generated"
             ),
             Self::Found { finding, story, saved } => {
                 write!(f, "{finding}\n\n{story}")?;

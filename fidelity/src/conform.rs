@@ -73,15 +73,22 @@ pub fn known_drifts() -> impl Iterator<Item = (Text, Sample, Vec<usize>)> {
     })
 }
 
-/// Asks `double` about every known drift, and then about up to `count` random samples. Its first error ends that.
+/// Asks `double` about every known drift, and then about up to `count` random samples. Its first error ends that,
+/// and is returned unless it has already drifted.
 pub fn judge<E>(seed: u64, count: usize, mut double: impl FnMut(&Sample) -> Result<Answer, E>) -> Result<Report, E> {
-    let (mut report, mut dice) = (Report::default(), Dice::seeded(seed));
+    let (mut report, mut dice, mut is_alive) = (Report::default(), Dice::seeded(seed), true);
     let known = known_drifts().map(|(rule, sample, _)| (Some(rule), sample));
     for (rule, sample) in known.chain(std::iter::repeat_with(|| (None, Sample::draw(&mut dice))).take(count)) {
         if rule.is_none() && report.drift.is_some() {
             break;
         }
-        let answer = double(&sample)?;
+        let answer = match double(&sample) {
+            Err(_) if report.drift.is_some() => {
+                is_alive = false;
+                break;
+            }
+            answer => answer?,
+        };
         match sample.drift(&answer) {
             Some(drift) => {
                 report.broken_rules.extend(rule);
@@ -93,7 +100,6 @@ pub fn judge<E>(seed: u64, count: usize, mut double: impl FnMut(&Sample) -> Resu
     }
     if let Some(drift) = &mut report.drift {
         // A double that fails now is not asked again, and the smallest drift so far stands.
-        let mut is_alive = true;
         smallest(drift.sample.clone(), |sample| {
             let answer = is_alive.then(|| double(sample).ok()).flatten();
             is_alive = answer.is_some();

@@ -51,6 +51,17 @@ impl<A: Driver, B: Driver> Mirror<A, B> {
     fn both(&mut self, what: &str, call: impl Fn(&mut dyn Driver) -> Result<()>) -> Result<()> {
         agreed(&what, call(&mut self.first), call(&mut self.second), PartialEq::eq)
     }
+
+    /// Two writes can change equally many rows, and not the same ones.
+    fn same_rows(&mut self, schema: &Schema, table: TableId) -> Result<()> {
+        let columns = (0..schema[table].columns.len()).collect();
+        let ours =
+            Select { table, filter: Predicate::TRUE, columns, order: Default::default(), offset: 0, limit: None };
+        let theirs = Select { table: Renumber(schema, &self.theirs).table(table), ..ours.clone() };
+        let [first, second] = [self.first.select(schema, &ours), self.second.select(&self.theirs, &theirs)]
+            .map(|rows| rows.and_then(drain).map(sorted));
+        agreed(&format_args!("the rows of `{}`", schema[table].name), first, second, PartialEq::eq).map(drop)
+    }
 }
 
 impl<A: Driver, B: Driver> Driver for Mirror<A, B> {
@@ -82,10 +93,8 @@ impl<A: Driver, B: Driver> Driver for Mirror<A, B> {
     fn group(&mut self, schema: &Schema, group: &Group) -> Result<Vec<Row>> {
         let to = Renumber(schema, &self.theirs);
         let theirs = Group { table: to.table(group.table), filter: to.predicate(&group.filter), ..group.clone() };
-        let [first, second] = [self.first.group(schema, group), self.second.group(to.1, &theirs)].map(|mut rows| {
-            rows.iter_mut().for_each(|rows| crate::sort(rows));
-            rows
-        });
+        let [first, second] =
+            [self.first.group(schema, group), self.second.group(to.1, &theirs)].map(|rows| rows.map(sorted));
         let is_close =
             |(position, (a, b)): (usize, (&Value, &Value))| match (a, b, position.checked_sub(group.keys.len())) {
                 (Value::Float(a), Value::Float(b), Some(measure)) if is_sum(group, measure) => {
@@ -133,7 +142,8 @@ impl<A: Driver, B: Driver> Driver for Mirror<A, B> {
             self.first.update(schema, update),
             self.second.update(to.1, &Update { table, filter, checks, set: update.set.clone() }),
         );
-        agreed(&(&schema[update.table].name, update), first, second, PartialEq::eq)
+        let affected = agreed(&(&schema[update.table].name, update), first, second, PartialEq::eq)?;
+        self.same_rows(schema, update.table).map(|()| affected)
     }
 
     fn delete(&mut self, schema: &Schema, delete: &Delete) -> Result<u64> {
@@ -144,7 +154,8 @@ impl<A: Driver, B: Driver> Driver for Mirror<A, B> {
             checks: to.checks(&delete.checks),
         };
         let (first, second) = (self.first.delete(schema, delete), self.second.delete(to.1, &theirs));
-        agreed(&(&schema[delete.table].name, delete), first, second, PartialEq::eq)
+        let affected = agreed(&(&schema[delete.table].name, delete), first, second, PartialEq::eq)?;
+        self.same_rows(schema, delete.table).map(|()| affected)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -166,6 +177,11 @@ impl<A: Driver, B: Driver> Driver for Mirror<A, B> {
 
 fn is_sum(group: &Group, measure: usize) -> bool {
     matches!(group.measures.get(measure), Some(tenantwall_matcher::operation::Measure::Sum(_)))
+}
+
+fn sorted(mut rows: Vec<Row>) -> Vec<Row> {
+    crate::sort(&mut rows);
+    rows
 }
 
 fn drain(mut cursor: Box<dyn Cursor + '_>) -> Result<Vec<Row>> {

@@ -26,8 +26,9 @@ function passes(cell: Cell | undefined, test: unknown): boolean {
 for await (const line of createInterface({ input: process.stdin })) {
   const { columns, rows, where }: { columns: Record<string, string>; rows: Row[]; where: Where } = JSON.parse(line);
   try {
-    // `===` is wrong for instants and for integers past 2^53, and saying so is no failure.
-    if (/\d{16}/.test(line) || Object.values(columns).includes("timestamp")) throw new RangeError("an inexact value");
+    // `===` is wrong for integers past 2^53 and for values with several spellings, and saying so is no failure.
+    const hasSpellings = Object.values(columns).some((type) => ["time", "timestamp", "uuid"].includes(type));
+    if (hasSpellings || /\d{16}/.test(line)) throw new RangeError("an inexact value");
     console.log(JSON.stringify({ matches: rows.flatMap((row, index) => (matches(row, where) ? [index] : [])) }));
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;

@@ -42,6 +42,16 @@ fn a_write_that_drifts_fails_the_test() {
 }
 
 #[test]
+#[should_panic = "the rows of `tasks`"]
+fn a_write_to_the_wrong_row_fails_the_test() {
+    let inverted = Tap::drifting(|_, filter| if filter.conjuncts().len() > 1 { !filter } else { filter });
+    let mut db = walled((Memory::default(), TASKS), (inverted, TASKS));
+    let mut acme = db.scope(Scope::tenant("acme").unwrap());
+    acme.insert_all("tasks", &[json!({"points": 1}), json!({"points": 2})]).unwrap();
+    let _ = acme.delete("tasks", col("points").eq(1));
+}
+
+#[test]
 #[should_panic = "the columns of `tasks`"]
 fn a_schema_that_drifts_fails_the_test() {
     let mut db =

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tenantwall_fidelity::{Battery, Store, Story};
+use tenantwall_fidelity::{Battery, Failure, Store, Story};
 
 use crate::server;
 
@@ -11,8 +11,7 @@ fn replay_all(store: Store) {
     for folder in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stories")).unwrap() {
         let folder = folder.unwrap().path();
         let story = Story::load(&folder).unwrap();
-        let coverage = battery.replay(&story).unwrap_or_else(|failure| panic!("{}: {failure}", folder.display()));
-        assert_eq!(coverage.requests(), story.requests.len() as u64, "{} was cut short", folder.display());
+        battery.replay(&story).unwrap_or_else(|failure| panic!("{}: {failure}", folder.display()));
     }
 }
 
@@ -29,4 +28,17 @@ fn on_sqlite() {
 #[test]
 fn on_postgres() {
     replay_all(Store::postgres(&server()).unwrap());
+}
+
+#[test]
+fn a_story_that_cannot_be_judged_to_its_end_fails() {
+    let insert = r#"{"scope":{"tenant":"acme"},"op":"insert","table":"tasks","rows":[{}]}"#;
+    let story = Story {
+        schema: "CREATE TABLE tasks (id INTEGER PRIMARY KEY, org TEXT, at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP);"
+            .into(),
+        policy: "tenant_column = 'org'\n[tables]\ntasks = 'isolated'".into(),
+        requests: vec![insert.parse().unwrap()],
+    };
+    let failure = Battery::on([Store::memory()]).replay(&story).unwrap_err();
+    assert!(matches!(&failure, Failure::Unsettled(request) if *request == story.requests[0]), "{failure}");
 }

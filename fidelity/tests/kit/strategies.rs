@@ -36,7 +36,7 @@ fn requests_and_scopes_suit_their_world() {
             tenantwall::Scope::from_json(&scope.to_string().parse::<serde_json::Value>()?).is_ok(),
             model.is_some() && !is_system
         );
-        Ok(battery.replay(&tenantwall_fidelity::Case { world: world.clone(), requests }.story()).map(drop)?)
+        Ok(battery.check(&tenantwall_fidelity::Case { world: world.clone(), requests }).map(drop)?)
     });
     outcome.unwrap();
 }
