@@ -197,7 +197,8 @@ impl Model {
         if has_shifted || reach::is_up_to_the_engine(schema, statement, &reached) {
             return Err(Stop::Unsettled);
         }
-        let mut wall = Refusals { schema, table, before, after, codes: BTreeSet::new(), come_first: false };
+        let mut wall =
+            Refusals { schema, table, before, after, codes: BTreeSet::new(), come_first: false, is_dangling: false };
         if *viewer != Viewer::System {
             statement.edits.iter().for_each(|edit| wall.edit(edit));
             reached.iter().for_each(|reached| wall.reached(reached));
@@ -207,6 +208,9 @@ impl Model {
             statement.after.iter().enumerate().flat_map(|(table, rows)| rows.iter().map(move |row| (table, row)));
         let is_held = written.chain(kept).any(|(table, row)| self.collides(table, row, &hidden[table]));
         *shows_through |= is_held || reached.iter().any(|reached| !before.sees(reached.table, reached.row));
+        if wall.is_dangling && !wall.codes.is_empty() {
+            wall.codes.insert(Code::ForeignKeyViolation);
+        }
         if !(wall.come_first && is_alone) {
             wall.codes.extend(
                 statement.faults.iter().map(|fault| fault.code()).chain(is_held.then_some(Code::UniqueViolation)),

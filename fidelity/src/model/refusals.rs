@@ -19,6 +19,8 @@ pub(super) struct Refusals<'a> {
     pub codes: BTreeSet<Code>,
     /// One of them can be known before anything is written, and so must come before the database's own.
     pub come_first: bool,
+    /// A reference to a missing row was left to the database. The wall may also refuse it itself.
+    pub is_dangling: bool,
 }
 
 impl Refusals<'_> {
@@ -89,6 +91,8 @@ impl Refusals<'_> {
             let may_hide = !matches!(rules.kind(key.parent), Some(Kind::Global | Kind::Open));
             if may_hide || is_via || key.enforcement == Enforcement::Deferred {
                 self.refuse(code, is_known_before);
+            } else {
+                self.is_dangling = true;
             }
             return;
         };

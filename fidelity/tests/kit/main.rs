@@ -9,6 +9,7 @@ mod mirror;
 mod stories;
 mod strategies;
 mod tap;
+mod trees;
 mod wall;
 
 /// The test server. Without one the tests fail, so that PostgreSQL is never skipped in silence.

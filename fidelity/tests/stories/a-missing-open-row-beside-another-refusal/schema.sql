@@ -1,0 +1,19 @@
+CREATE TABLE "tasks" (
+  "id" INTEGER,
+  PRIMARY KEY ("id")
+);
+CREATE TABLE "Projects" (
+  "id" UUID,
+  "org" UUID,
+  PRIMARY KEY ("id")
+);
+CREATE TABLE "line items" (
+  "id" TEXT,
+  "ref1" UUID,
+  "ref2" INTEGER,
+  "ref3" INTEGER,
+  PRIMARY KEY ("id"),
+  FOREIGN KEY ("ref1") REFERENCES "Projects" ("id") ON DELETE RESTRICT ON UPDATE NO ACTION,
+  FOREIGN KEY ("ref2") REFERENCES "tasks" ("id") ON DELETE RESTRICT ON UPDATE SET NULL,
+  FOREIGN KEY ("ref3") REFERENCES "tasks" ("id") ON DELETE CASCADE ON UPDATE NO ACTION DEFERRABLE INITIALLY DEFERRED
+);
