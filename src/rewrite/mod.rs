@@ -52,6 +52,7 @@ use plan::Plan;
 pub use session::Effect;
 pub(crate) use statement::Binding;
 pub use statement::{Rewritten, TenantValue};
+#[cfg(feature = "sqlite")]
 pub(crate) use template::TenantParam;
 pub use walls::refusal;
 
