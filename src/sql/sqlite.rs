@@ -86,7 +86,16 @@ impl<'a> Connection<'a> {
     /// Prepares a statement. It is kept, and serves the next tenant that sends the same text.
     #[inline]
     pub fn prepare(&self, sql: &str) -> Result<Statement<'_, 'a>> {
-        let admitted = self.db.borrow_mut().admit(&self.access, sql, Dialect::Sqlite, Binding::Function)?;
+        self.statement(self.admit(sql)?)
+    }
+
+    #[inline]
+    fn admit(&self, sql: &str) -> Result<Admitted> {
+        Ok(self.db.borrow_mut().admit(&self.access, sql, Dialect::Sqlite, Binding::Function)?)
+    }
+
+    #[inline]
+    fn statement(&self, admitted: Admitted) -> Result<Statement<'_, 'a>> {
         let checked = self.db.borrow_mut().noting_failure(admitted.tenants(&self.access));
         let raw = checked.map_err(Error::from).and_then(|_| match admitted.is_control() {
             true => Ok(None),
@@ -111,11 +120,11 @@ impl<'a> Connection<'a> {
         let parts = split(&self.access, sql, Dialect::Sqlite);
         let parts = self.db.borrow_mut().noting_failure(parts)?;
         parts.into_iter().try_for_each(|sql| {
-            let admitted = self.db.borrow_mut().admit(&self.access, sql, Dialect::Sqlite, Binding::Function)?;
+            let admitted = self.admit(sql)?;
             if *admitted.effect() == Effect::Other {
                 return Ok(self.db.borrow_mut().scoped(self.access.clone()).migrate(sql)?);
             }
-            self.prepare(sql)?.query_map([], |_| Ok(()))?.collect()
+            self.statement(admitted)?.query_map([], |_| Ok(()))?.collect()
         })
     }
 
